@@ -1,0 +1,234 @@
+"""The steps from what the user gave to `Samples`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gmmd.arrays import AnyArray, Ints
+from gmmd.errors import InputError
+from gmmd.limits import check_limit
+from gmmd.precomputed import Precomputed
+from gmmd.samples import Factor, Notes, Samples, Stream
+from gmmd.tables import pooling
+from gmmd.tables.cells import CellError, Layout
+from gmmd.tables.chunks import Chunks
+from gmmd.tables.encoding import Encoder
+from gmmd.tables.factors import code_type, compact
+from gmmd.tables.features import choose_features, refuse_distances
+from gmmd.tables.labels import Labeller, possible_names
+from gmmd.tables.names import Finder, as_list, flag
+from gmmd.tables.selection import Selection
+from gmmd.tables.sources import as_table, is_frame
+from gmmd.tables.table import Table
+
+_BLANK_LABEL = {
+    "by": "with a blank label",
+    "strata": "with a blank stratum",
+    "clusters": "with a blank cluster",
+}
+
+
+def to_samples(
+    data: Any,
+    by: Any = None,
+    *,
+    metadata: Any = None,
+    columns: Any = None,
+    exclude: Any = None,
+    strata: Any = None,
+    clusters: Any = None,
+    groups: Any = None,
+    missing: str = "keep",
+    layer: str | None = None,
+    obsm: str | None = None,
+) -> Samples:
+    """Check and encode the data and their labels. The rows stay in the order given."""
+    if missing not in ("keep", "drop", "raise"):
+        raise InputError(f"{flag('missing')} is 'keep', 'drop' or 'raise', not {missing!r}.")
+    columns, exclude = None if columns is None else as_list(columns), as_list(exclude)
+    options = {"by": by, "strata": strata, "clusters": clusters}
+    label_names = possible_names(by, strata, clusters)
+    if metadata is not None:
+        metadata = as_table(metadata)
+        metadata = replace(metadata, title="the metadata") if metadata.title == Table.title else metadata
+
+    parts = _parts(data, by, layer, obsm)
+    if parts is None:
+        table = _surveyed({0: as_table(data, layer, obsm)}, label_names, metadata)[0]
+    else:
+        aligned = pooling.align(parts, None if columns is None else columns + label_names, exclude)
+        given, parts = parts, _surveyed(aligned, label_names, metadata)
+        table = pooling.pool(parts)
+        exclude = [
+            name for name in exclude if _in(table, name) or not any(_in(p, name) for p in given.values())
+        ]
+    if not table.length:
+        raise InputError(f"There are no rows in {table.title}.")
+
+    reserved: list[str] = []
+    read: tuple[str, ...] = ()
+    if metadata is not None:
+        from gmmd.tables.joins import join
+
+        table, metadata, reserved, read = join(table, metadata, possible_names(strata, clusters))
+    labeller = Labeller(table, metadata, parts)
+    factors = {name: labeller.factor(name, given) for name, given in options.items() if given is not None}
+    if metadata is not None and not labeller.used:
+        raise InputError(f"{flag('metadata')} is not used. Name one of its columns in {flag('by')}.")
+    selection = Selection()
+    for option, factor in factors.items():
+        _drop_blank_labels(table, selection, factor, option, missing)
+    if by is None:
+        factors["by"] = _part_labels(table, parts)
+    every_group = factors["by"]
+    if groups is not None:
+        factors["by"] = selection.choose(every_group, groups)
+    group_factor = selection.checked_groups(factors["by"])
+
+    left_out: dict[str, str]
+    if isinstance(table.values, Precomputed):
+        if columns is not None or exclude:
+            raise InputError(f"A matrix has no columns for {flag('columns')} or {flag('exclude')} to choose.")
+        rows, encoder, left_out, blanks = table.values.checked(_kept(selection)), None, {}, None
+    else:
+        layout, left_out = choose_features(
+            table, every_group.codes, columns, exclude, reserved + labeller.used, clusters is not None
+        )
+        try:
+            if parts is None and columns is None:
+                refuse_distances(table, layout)
+            rows, encoder, blanks = _encode(table, layout, selection, factors["by"], missing)
+        except CellError as error:
+            raise error.at(table.place(error.row)) from None
+        if missing == "drop":
+            group_factor = _after_dropping(selection, factors["by"], group_factor)
+
+    streamed = isinstance(rows, Stream)
+    design = {name: compact(factors[name], selection.keep) for name in factors.keys() - {"by"}}
+    design = {name: _sized(factor, streamed) for name, factor in (design | {"by": group_factor}).items()}
+    by_group = {} if blanks is None else dict(zip(factors["by"].labels, blanks.tolist(), strict=True))
+    return Samples(
+        rows,
+        design["by"],
+        None if encoder is None else encoder.columns,
+        design.get("strata"),
+        design.get("clusters"),
+        _ids(table, selection),
+        Notes(read, left_out, selection.left_out, by_group and {g: by_group[g] for g in group_factor.labels}),
+        None if encoder is None else partial(encoder.encode_points, width=len(table.names)),
+    )
+
+
+def _parts(data: Any, by: Any, layer: str | None, obsm: str | None) -> dict[Hashable, Table] | None:
+    """The tables to pool, or None if the data are one table."""
+    if not isinstance(data, list | tuple | Mapping):
+        return None
+    members: Mapping[Any, Any] = (
+        data if isinstance(data, Mapping) else dict(enumerate(data[:1] if by is not None else data))
+    )
+    if not members:
+        raise InputError("There are no data: give at least two groups.")
+    if by is not None:
+        first = next(iter(members.values()))
+        if not (isinstance(first, Table) or is_frame(first) or len(getattr(first, "shape", ())) == 2):
+            return None  # the rows, or the columns, of one table
+        members = data if isinstance(data, Mapping) else dict(enumerate(data))
+    check_limit("groups", len(members))
+    return {
+        label.item() if isinstance(label, np.generic) else label: as_table(member, layer, obsm)
+        for label, member in members.items()
+    }
+
+
+def _surveyed(
+    parts: dict[Hashable, Table], names: list[Any], metadata: Table | None
+) -> dict[Hashable, Table]:
+    if not any(isinstance(part.values, Chunks) for part in parts.values()):
+        return parts
+    from gmmd.tables.survey import survey
+
+    return {label: survey(part, names, metadata, share=len(parts)) for label, part in parts.items()}
+
+
+def _in(table: Table, name: Any) -> bool:
+    return Finder(table.names, table.title).find(name) is not None
+
+
+def _part_labels(table: Table, parts: pooling.Parts | None) -> Factor:
+    if parts is None:
+        raise InputError(
+            f"Say which rows make a group: give {flag('by')} a column's name or one label for each row, "
+            "or give one table for each group."
+        )
+    codes = np.arange(
+        len(parts), dtype=code_type(len(parts)) if isinstance(table.values, Chunks) else np.intp
+    )
+    for label, part in parts.items():
+        if not part.length:
+            raise InputError(f"Group {label!r} has no rows.")
+    return Factor(None, codes.repeat([part.length for part in parts.values()]), list(parts))
+
+
+def _drop_blank_labels(table: Table, selection: Selection, factor: Factor, option: str, missing: str) -> None:
+    if factor.codes.min() >= 0:
+        return
+    if missing == "raise":
+        raise InputError(
+            f"The label for {flag(option)} is blank at {table.place(int(factor.codes.argmin()))}. "
+            f"Set {flag('missing')} to 'keep' or 'drop' to leave such rows out."
+        )
+    selection.drop(factor.codes < 0, _BLANK_LABEL[option])
+
+
+def _encode(
+    table: Table, layout: Layout, selection: Selection, groups: Factor, missing: str
+) -> tuple[AnyArray, Encoder, Ints | None]:
+    """The encoded rows, their encoder, and each group's count of blank cells if there are any."""
+    if isinstance(table.values, Chunks):
+        from gmmd.tables.streams import scan
+
+        return scan(table.values, layout, selection, groups, missing)
+    cells = layout.read(table.values, _kept(selection), refuse_blanks=missing == "raise")
+    blanks = None
+    if cells.any_blank and missing == "drop":
+        selection.drop_incomplete(cells.blanks_by_row() > 0)
+        cells = layout.read(table.values, _kept(selection))
+    elif cells.any_blank:
+        codes = groups.codes if selection.keep is None else groups.codes[selection.keep]
+        blanks = np.bincount(codes, cells.blanks_by_row(), len(groups.labels)).astype(np.intp)
+    encoder = Encoder.for_cells(layout, cells)
+    return encoder.encode(cells), encoder, blanks
+
+
+def _after_dropping(selection: Selection, groups: Factor, before: Factor) -> Factor:
+    """The groups once incomplete rows are gone, none of which may vanish unnoticed."""
+    remaining = set(compact(groups, selection.keep).labels)
+    for label in before.labels:
+        if label not in remaining:
+            raise InputError(
+                f"Every row of group {label!r} has a blank. Set {flag('missing')} to 'keep', or leave out "
+                f"the blank columns with {flag('exclude')}."
+            )
+    return selection.checked_groups(groups)
+
+
+def _kept(selection: Selection) -> Ints | None:
+    return None if selection.keep is None else np.flatnonzero(selection.keep)
+
+
+def _sized(factor: Factor, streamed: bool) -> Factor:
+    """Codes that are safe in arithmetic, or as small as they can be for data larger than memory."""
+    dtype = code_type(len(factor.labels)) if streamed else np.intp
+    return factor if factor.codes.dtype == dtype else replace(factor, codes=factor.codes.astype(dtype))
+
+
+def _ids(table: Table, selection: Selection) -> Sequence[Hashable] | Ints | None:
+    if table.ids is None:
+        return None if selection.keep is None else np.arange(table.length, dtype=np.int32)[selection.keep]
+    ids = table.ids.tolist() if hasattr(table.ids, "tolist") else list(table.ids)
+    return ids if selection.keep is None else [ids[row] for row in np.flatnonzero(selection.keep).tolist()]
