@@ -10,3 +10,52 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 # An array on any device, or a SciPy sparse array.
 AnyArray: TypeAlias = Any
+
+
+def namespace(array: AnyArray) -> Any:
+    """The array API functions for this array's library."""
+    if isinstance(array, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def is_sparse(rows: AnyArray) -> bool:
+    return hasattr(rows, "toarray")
+
+
+def as_dense(rows: AnyArray) -> Floats:
+    """The rows as float64, copied only if they are something else."""
+    return np.asarray(rows.toarray() if is_sparse(rows) else rows, dtype=np.float64)
+
+
+def slices(start: int, stop: int, step: int) -> list[slice]:
+    step = max(step, 1)
+    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
+
+
+def run_starts(values: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    changed = np.ones(len(values), dtype=bool)
+    changed[1:] = values[1:] != values[:-1]
+    return changed.nonzero()[0]
+
+
+def sum_by(values: Floats, codes: Ints, count: int) -> Floats:
+    """Add up the rows of `values` that share a code."""
+    order = np.argsort(codes, kind="stable")
+    starts = run_starts(codes[order])
+    sums = np.zeros((count, *values.shape[1:]))
+    sums[codes[order[starts]]] = np.add.reduceat(values[order], starts, dtype=np.float64)
+    return sums
+
+
+def ratio(top: Floats | float, bottom: Floats | float) -> Floats:
+    """top / bottom, and 0 where the bottom is 0."""
+    return top / np.where(bottom == 0, np.inf, bottom)
+
+
+def to_host(array: AnyArray) -> Floats:
+    """An array of any library and device, as a NumPy array."""
+    return np.from_dlpack(array, device="cpu")

@@ -1,10 +1,29 @@
 """Stated limits on the input. Past one, the refusal comes before any large allocation."""
 
+from numbers import Integral
+
 from gmmd.errors import InputError
 
-LIMITS = {"rows": 200_000_000, "columns": 1_000_000, "groups": 2_000, "permutations": 10_000_000}
+LIMITS = {
+    "rows": 200_000_000,
+    "columns": 1_000_000,
+    "groups": 2_000,
+    "permutations": 10_000_000,
+    "strata × groups": 100_000_000,
+    "pairs": 200_000,
+    "bins": 12_000,
+    "landmarks": 2_048,
+    "threads": 4_096,
+    "rows in a tile": 1_000_000,
+}
 
 
 def check_limit(what: str, count: int) -> None:
     if count > LIMITS[what]:
         raise InputError(f"{count:,} {what} are more than the limit of {LIMITS[what]:,}.")
+
+
+def check_count(what: str, count: object) -> None:
+    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
+        raise InputError(f"The number of {what} must be a whole number of at least 1, not {count!r}.")
+    check_limit(what, int(count))

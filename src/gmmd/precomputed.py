@@ -52,6 +52,14 @@ class Precomputed(ABC):
             rows, cols = self._in_use[rows], self._in_use[cols]
         return self._gather(np.asarray(rows, np.intp)[:, None], np.asarray(cols, np.intp))
 
+    def row_sums(self) -> Floats:
+        """Each row's sum over the rows in use."""
+        if self.matrix.ndim == 2 and self._in_use is None:
+            return np.einsum("ij->i", self.matrix, dtype=np.float64)
+        everyone = np.arange(self.shape[0])
+        bands = np.array_split(everyone, len(everyone) ** 2 // _TILE**2 + 1)
+        return np.concatenate([self.block(band, everyone).sum(axis=1, dtype=np.float64) for band in bands])
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.shape[0]} × {self.shape[1]})"
 

@@ -1,0 +1,1 @@
+"""Who may swap labels with whom: the design, its bins, and their relabellings."""

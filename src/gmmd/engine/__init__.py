@@ -1,0 +1,1 @@
+"""From rows and bins to a summary of sums. Nothing here knows of p-values."""

@@ -1,0 +1,176 @@
+"""A summary in linear time from Nyström features, with an exact spot check that removes their bias."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gmmd.arrays import AnyArray, Floats, Ints, Mask, is_sparse, ratio, run_starts, slices, sum_by
+from gmmd.designs.bins import Binning, Bins
+from gmmd.engine.geometry import Points
+from gmmd.engine.scans import Chunk, Reducer, scan, to_points
+from gmmd.engine.space import KernelSet, Space
+from gmmd.engine.summary import FactoredSummary
+from gmmd.engine.tiles import Sorted, sums_to_points
+from gmmd.engine.triangle import triangle_sums
+from gmmd.engine.workers import Workers
+
+CHECKED_ROWS = 4096
+_CHECKED_A_BIN = 8
+
+
+def landmark_summary(
+    space: Space,
+    kernels: Sequence[KernelSet],
+    maps: Sequence[Reducer],
+    binning: Binning,
+    rank: int,
+    workers: Workers,
+    local: Workers,
+    rng: np.random.Generator,
+) -> FactoredSummary:
+    landmarks = space.landmarks(rank)
+    everyone = np.arange(landmarks.shape[0])
+    singly = [replace(shared, kernels=(kernel,)) for shared in kernels for kernel in shared.kernels]
+    bases, signs = zip(*local.map(_basis, landmarks, singly), strict=True)
+    first, marks = singly[0], singly[0].geometry.prepare(landmarks, everyone)
+
+    check = _SpotCheck(binning, rng)
+    reducers = [to_points(shared, landmarks) for shared in kernels]
+    reducers += [
+        partial(_unit_sums, first, marks, check.rows, check.unit),
+        partial(_gather, check.exact_rows),
+    ]
+    *found, by_unit, gathered = scan(space, binning, [*maps, *reducers], workers)
+    sums = [layer for layers in found[len(maps) :] for layer in layers]
+
+    units, parts = (np.concatenate(column) for column in zip(*by_unit, strict=True))
+    inside = check.inside(sum_by(parts, units, len(check.unit_bin)) @ bases[0], signs[0])
+    rows = _stack(gathered)
+    alone = Sorted(np.arange(rows.shape[0]), np.arange(rows.shape[0]), None)
+    by_row = sums_to_points(first, first.geometry.prepare(rows, alone.index), alone, marks, rows.shape[0])[0]
+    correction, missed_inside = check.missed(first, rows, by_row @ bases[0], signs[0], local)
+    correction[binning.bins.together()] -= inside
+    return FactoredSummary(
+        binning.bins,
+        inside=inside + missed_inside,
+        features=tuple(found[: len(maps)]),
+        rounding=max(shared.rounding for shared in kernels),
+        factors=tuple(layer @ basis for layer, basis in zip(sums, bases, strict=True)),
+        signs=signs,
+        correction=correction,
+    )
+
+
+def _basis(landmarks: AnyArray, single: KernelSet) -> tuple[Floats, Floats]:
+    """Turns kernel values with the landmarks into orthonormal features, each with a sign."""
+    values, vectors = np.linalg.eigh(single.kernels[0].apply(single.precise().geometry.among(landmarks)))
+    kept = np.abs(values) > 1e-8 * np.abs(values).max()
+    return vectors[:, kept] / np.sqrt(np.abs(values[kept])), np.sign(values[kept])
+
+
+class _SpotCheck:
+    """Random blocks from each bin, and a random part of their rows on which every pair is computed."""
+
+    def __init__(self, binning: Binning, rng: np.random.Generator) -> None:
+        self.binning, bins, of_row = binning, binning.bins, binning.of_row
+        wanted = max(_CHECKED_A_BIN, CHECKED_ROWS / len(bins))
+        chance = np.append(wanted / bins.size, 0)  # the last is for rows that take no part
+        if binning.block is None:
+            spans = slices(0, len(of_row), 1 << 20)
+            drawn: Mask = np.concatenate([rng.random(s.stop - s.start) < chance[of_row[s]] for s in spans])
+        else:
+            drawn = rng.random(int(binning.block.max()) + 1)[binning.block] < chance[of_row]
+        self.rows = np.flatnonzero(drawn)
+        block = self.rows if binning.block is None else binning.block[self.rows]
+        keys, self.unit = np.unique(
+            block.astype(np.int64) * len(bins) + of_row[self.rows], return_inverse=True
+        )
+        self.unit_block, self.unit_bin = np.divmod(keys, len(bins))
+        self.blow_up = ratio(bins.size, np.bincount(self.unit_bin, minlength=len(bins)))
+
+        # Large clusters are thinned, and a row that is kept stands for those that are not.
+        rows_in_bin = np.bincount(of_row[self.rows], minlength=len(bins))
+        self.kept_share = np.minimum(1, ratio(4 * wanted, rows_in_bin))
+        kept = rng.random(len(self.rows)) < self.kept_share[of_row[self.rows]]
+        self.exact_rows, self.exact_unit = self.rows[kept], self.unit[kept]
+
+    def inside(self, by_unit: Floats, signs: Floats) -> Floats:
+        """The features' sums within blocks, estimated for all blocks."""
+        return self._within_blocks(by_unit, signs) * self.blow_up[self.binning.bins.together()[0]]
+
+    def _within_blocks(self, by_unit: Floats, signs: Floats) -> Floats:
+        bins = self.binning.bins
+        first, second = bins.together()
+        codes, sums = first * len(bins) + second, np.zeros(len(first))
+        for gap in range(int(np.bincount(bins.stratum).max()) if bins.bundled else 1):
+            left = np.flatnonzero(self.unit_block[gap:] == self.unit_block[: len(self.unit_block) - gap])
+            products = (by_unit[left] * by_unit[left + gap]) @ signs
+            a, b = self.unit_bin[left], self.unit_bin[left + gap]
+            for code in (a * len(bins) + b, b * len(bins) + a)[: 1 + (gap > 0)]:
+                sums += np.bincount(np.searchsorted(codes, code), products, len(sums))
+        return sums
+
+    def missed(
+        self, kernel: KernelSet, rows: AnyArray, features: Floats, signs: Floats, workers: Workers
+    ) -> tuple[Floats, Floats]:
+        """What the features miss of the sums between blocks and within them, estimated for all rows."""
+        bins, of_row = self.binning.bins, self.unit_bin[self.exact_unit]
+        weight = 1 / self.kept_share[of_row]
+        if self.binning.weight is not None:
+            weight *= self.binning.weight[self.exact_rows]
+        block = np.unique(self.unit_block[self.exact_unit], return_inverse=True)[1]
+        (missed,), exact_inside = triangle_sums(kernel, rows, Binning(bins, of_row, weight, block), workers)
+
+        by_unit = sum_by(features * weight[:, None], self.exact_unit, len(self.unit_bin))
+        by_bin, inside = sum_by(by_unit, self.unit_bin, len(bins)), self._within_blocks(by_unit, signs)
+        for span in slices(0, len(bins), 512):
+            missed[span] -= by_bin[span] * signs @ by_bin.T
+        together = bins.together()
+        missed[together] += inside
+        _scale_to_all(missed, bins, self.blow_up)
+        return missed, (exact_inside - inside) * (self.blow_up * self.kept_share)[together[0]]
+
+
+def _scale_to_all(sums: Floats, bins: Bins, blow_up: Floats) -> None:
+    sums *= blow_up
+    sums *= blow_up[:, None]
+    # Among few blocks, a smaller share of the pairs lies between different ones.
+    first, second = bins.together()
+    sums[first, second] *= ratio(bins.size - 1, np.maximum(bins.size - blow_up, 0))[first]
+
+
+def _in_chunk(rows: Ints, chunk: Chunk) -> slice:
+    first, last = np.searchsorted(rows, [chunk.start, chunk.start + chunk.rows.shape[0]])
+    return slice(first, last)
+
+
+def _unit_sums(
+    kernel: KernelSet, marks: Points, rows: Ints, unit: Ints, chunk: Chunk
+) -> list[tuple[Ints, Floats]]:
+    span = _in_chunk(rows, chunk)
+    if span.start == span.stop:
+        return []
+    by_unit = np.argsort(unit[span], kind="stable")
+    index, units = rows[span][by_unit] - chunk.start, unit[span][by_unit]
+    present = units[run_starts(units)]
+    order = Sorted(
+        index, np.searchsorted(present, units), None if chunk.weight is None else chunk.weight[index]
+    )
+    points = kernel.geometry.prepare(chunk.rows, index)
+    return [(present, sums_to_points(kernel, points, order, marks, len(present))[0])]
+
+
+def _gather(rows: Ints, chunk: Chunk) -> list[AnyArray]:
+    return [chunk.rows[rows[_in_chunk(rows, chunk)] - chunk.start]]
+
+
+def _stack(blocks: list[AnyArray]) -> AnyArray:
+    if not is_sparse(blocks[0]):
+        return np.concatenate(blocks)
+    from scipy.sparse import vstack
+
+    return vstack(blocks, format="csr")

@@ -1,0 +1,83 @@
+"""A sample of the rows, and the columns' centres and scales. Neither depends on labels or row order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, ratio, slices
+from gmmd.errors import InputError
+
+SAMPLE_ROWS = 2048
+_CELLS = 1 << 18
+
+
+def column_blocks(rows: AnyArray, cells: int = _CELLS) -> Iterator[tuple[slice, Floats]]:
+    """A few columns at a time as float64, so that sparse rows are never dense as a whole."""
+    spans = slices(0, rows.shape[1], cells // rows.shape[0])
+    if len(spans) == 1:
+        yield spans[0], as_dense(rows)
+        return
+    rows = rows.tocsc() if is_sparse(rows) else rows
+    yield from ((span, as_dense(rows[:, span])) for span in spans)
+
+
+def column_ranges(rows: AnyArray) -> tuple[Floats, Floats]:
+    count, width = rows.shape
+    if isinstance(rows, np.ndarray) and rows.flags.c_contiguous and count > SAMPLE_ROWS and width < 128:
+        # NumPy reduces short rows slowly, so many are laid side by side.
+        whole = count - count % 256
+        wide = rows[:whole].reshape(-1, 256 * width)
+        ends = (wide.min(axis=0).reshape(-1, width), wide.max(axis=0).reshape(-1, width))
+        rows = np.concatenate([*ends, rows[whole:]])
+    return as_dense(rows.min(axis=0)).ravel(), as_dense(rows.max(axis=0)).ravel()
+
+
+def evenly(order: Ints, count: int) -> Ints:
+    return (
+        order if len(order) <= count else order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]
+    )
+
+
+def projection_order(rows: AnyArray, low: Floats, high: Floats) -> Ints:
+    """The rows' order along a fixed direction, which their own order and their units do not change."""
+    varies = high > low
+    direction = ratio(1 + np.sin(np.cumsum(varies) ** 2.0) / 2, high - low)
+    spans = slices(0, rows.shape[0], _CELLS // rows.shape[1])
+    if is_sparse(rows):
+        return np.argsort(rows @ direction)
+    return np.argsort(np.concatenate([(rows[span] - low) @ direction for span in spans]))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    centre: Floats  # medians
+    inverse: Floats  # one over each column's scale; 0 for a constant column
+    limit: Floats  # distance from the centre past which a value counts as wild
+
+    @classmethod
+    def fit(cls, sample: AnyArray, low: Floats, high: Floats, is_number: AnyArray) -> Scaling:
+        """The standard deviation after wild values are pulled in. Indicator columns stay 0 and 1."""
+        if max(-low.min(), high.max()) > 1e150:
+            raise InputError("Values beyond 1e150 are too large to square. Remove them or change the unit.")
+        count = sample.shape[0]
+        centre, scale, limit = np.empty((3, sample.shape[1]))
+        for span, block in column_blocks(sample):
+            columns = np.array(block.T, order="C")
+            columns.sort(axis=1)
+            centre[span] = (columns[:, (count - 1) // 2] + columns[:, count // 2]) / 2
+            columns -= centre[span, None]
+            deviations = np.abs(columns)
+            deviations.sort(axis=1)
+            # Zeros are passed over, so that a mostly constant column keeps its few other values.
+            zeros = np.minimum((deviations == 0).sum(axis=1), count - 1)
+            limit[span] = 3 * deviations[np.arange(len(zeros)), zeros + (count - 1 - zeros) * 4 // 5]
+            columns *= ratio(1.0, limit[span, None])
+            scale[span] = columns.clip(-1, 1, out=columns).std(axis=1) * limit[span]
+        unseen = scale == 0  # constant in the sample, though perhaps not in all rows
+        scale[unseen], limit[unseen] = (high - low)[unseen] / np.sqrt(count), (high - low)[unseen]
+        scale[~is_number] = 1
+        only_rounding = high - low <= 4 * np.finfo(float).eps * np.abs(high)
+        return cls(centre, ratio(1.0, np.where(only_rounding, 0, scale)), limit)

@@ -1,0 +1,102 @@
+"""The summary: all that inference knows of the rows, whichever engine read them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gmmd.arrays import Floats, Ints
+from gmmd.designs.bins import Bins
+
+
+@dataclass(frozen=True)
+class Summary(ABC):
+    """Kernel sums by pair of bins, and feature sums by bin.
+
+    A block is a unit, or a stratum in a bundle. Pairs within one are not independent, so they are kept apart.
+    """
+
+    bins: Bins
+    inside: Floats  # the first kernel's sums over pairs within a block, one for each of `bins.together()`
+    features: tuple[Floats, ...]
+    rounding: float  # the relative precision of the tiles
+
+    @abstractmethod
+    def tested(self, kernel: int) -> tuple[Floats, bool]:
+        """A new matrix of sums to permute, and whether it leaves out the pairs within a block."""
+
+    @abstractmethod
+    def row_totals(self, kernel: int) -> Floats:
+        """Each bin's sum of kernel values with all rows, itself included or not alike for all bins."""
+
+    @abstractmethod
+    def apart(self) -> Floats:
+        """A new matrix of the first kernel's sums over pairs in different blocks, or an unbiased estimate."""
+
+    @abstractmethod
+    def _kernels_of(self, kept: Ints) -> Self: ...
+
+    def whole(self) -> Floats:
+        """The first kernel's sums over all pairs."""
+        sums, is_apart = self.tested(0)
+        if is_apart:
+            sums[self.bins.together()] += self.inside
+        return sums
+
+    def selves(self) -> Floats:
+        """Each bin's sum of its units' squared norms."""
+        first, second = self.bins.together()
+        return self.inside[first == second]
+
+    def of_pair(self, first: int, second: int) -> Self:
+        kept, bins = self.bins.of_pair(first, second)
+        is_kept = np.zeros(len(self.bins), dtype=bool)
+        is_kept[kept] = True
+        left, right = self.bins.together()
+        inside = self.inside[is_kept[left] & is_kept[right]]
+        features = tuple(sums[kept] for sums in self.features)
+        return replace(self._kernels_of(kept), bins=bins, inside=inside, features=features)
+
+
+@dataclass(frozen=True)
+class FullSummary(Summary):
+    sums: tuple[Floats, ...]  # a matrix for each kernel
+
+    def tested(self, kernel: int) -> tuple[Floats, bool]:
+        return self.sums[kernel].copy(), True
+
+    def row_totals(self, kernel: int) -> Floats:
+        totals: Floats = self.sums[kernel].sum(axis=1)
+        return totals
+
+    def apart(self) -> Floats:
+        return self.sums[0].copy()
+
+    def _kernels_of(self, kept: Ints) -> Self:
+        return replace(self, sums=tuple(sums[kept][:, kept] for sums in self.sums))
+
+
+@dataclass(frozen=True)
+class FactoredSummary(Summary):
+    factors: tuple[Floats, ...]  # for each kernel, bins by features
+    signs: tuple[Floats, ...]  # of each feature; some are negative unless the kernel is positive definite
+    correction: Floats  # what turns the first kernel's low-rank sums into `apart`
+
+    def tested(self, kernel: int) -> tuple[Floats, bool]:
+        return self.factors[kernel] * self.signs[kernel] @ self.factors[kernel].T, False
+
+    def row_totals(self, kernel: int) -> Floats:
+        totals: Floats = self.factors[kernel] @ (self.signs[kernel] * self.factors[kernel].sum(axis=0))
+        return totals
+
+    def apart(self) -> Floats:
+        sums = self.tested(0)[0]
+        sums += self.correction
+        return sums
+
+    def _kernels_of(self, kept: Ints) -> Self:
+        factors = tuple(factor[kept] for factor in self.factors)
+        return replace(self, factors=factors, correction=self.correction[np.ix_(kept, kept)])

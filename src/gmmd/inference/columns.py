@@ -1,0 +1,135 @@
+"""Which columns differ, and how. Each column is tested alone, on its pooled ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gmmd.arrays import Floats, Ints, ratio, run_starts
+from gmmd.errors import InputError
+from gmmd.inference.analysis import Analysis
+from gmmd.inference.centring import centre_features
+from gmmd.inference.effect import Estimator
+from gmmd.inference.multiple import FIRST_ROUND, SMALL, adjusted, second_round
+from gmmd.inference.permutation import Relabellings, tie_tolerance
+from gmmd.inference.statistics import GroupSums, size_weights
+from gmmd.samples import Role
+from gmmd.views.ranks import RankScores
+
+_KINDS = ("location", "spread", "shape", "shape", "categories", "blanks")
+# The weights of the energy kernel's first terms. For a small shift they give about the median Gaussian's GMMD².
+TERM_WEIGHTS = 2 / (np.pi * np.arange(1, 5)) ** 2
+# In chi-square units: rarer kinds of difference need more evidence.
+_HANDICAPS = np.array([0.0, 1.0, 3.0, 3.0])
+
+
+@dataclass(frozen=True)
+class ColumnRow:
+    name: str
+    statistic: float
+    pvalue: float
+    adjusted_pvalue: float
+    kind: str
+
+
+class ColumnScores:
+    """Centred feature sums by bin, with each feature's column and kind."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        columns = analysis.samples.columns
+        if columns is None:
+            raise InputError("A matrix of distances or kernel values has no columns to test.")
+        self.analysis, self.names, self.bins = analysis, columns.names, analysis.binning.bins
+        first = next(iter(analysis.plan.maps), None)
+        if isinstance(first, RankScores) and first.is_whole and first.table.shape[2] > 1:
+            sums = analysis.summary.features[0]
+        else:
+            sums = analysis.scan(RankScores(analysis.space, 4 if len(columns.source) <= 1000 else 2))
+        is_number = columns.role == Role.NUMBER
+        encoded, self.degree = np.nonzero(is_number[:, None] | (np.arange(sums.shape[2]) == 0))
+        self.sums = centre_features(sums[:, encoded, self.degree], self.bins)
+        self.column = columns.source[encoded]
+        is_blank = columns.role == Role.BLANK
+        is_blank[[place for place, level in columns.levels.items() if level is None]] = True
+        self.kind = np.where(is_number[encoded], self.degree, np.where(is_blank[encoded], 5, 4))
+        # A category's levels share one column's weight.
+        is_level = columns.role[encoded] == Role.LEVEL
+        levels = np.bincount(self.column, is_level, len(self.names))[self.column]
+        self.weight = TERM_WEIGHTS[self.degree] / np.where(is_level, np.clip(levels, 1, 2), 1)
+
+        bins = self.bins
+        freedom = bins.size.sum() - (
+            bins.size @ (1 / np.bincount(bins.stratum, bins.size)[bins.stratum] * bins.size)
+        )
+        variance = np.einsum("ij,ij->j", self.sums, self.sums) / freedom
+        self.standard = self.sums * ratio(1.0, np.sqrt(variance))
+        self.weights = size_weights(bins).weights if bins.n_groups > 2 else 1 / bins.information[:1]
+
+    def observed(self) -> Floats:
+        """Each feature's chi-square between the groups."""
+        squares = (self.bins.contrasts().T @ self.standard)[: len(self.weights)] ** 2
+        chi_square: Floats = self.weights @ squares - _HANDICAPS[self.degree]
+        return chi_square
+
+    def strongest(self) -> tuple[str, str]:
+        """The column that differs most, and how."""
+        feature = int(self.observed().argmax())
+        return self.names[self.column[feature]], _KINDS[self.kind[feature]]
+
+    def pvalues(self, chosen: Ints, tried: Relabellings) -> Floats:
+        features = np.flatnonzero(np.isin(self.column, chosen))
+        empty = np.empty((len(self.bins), len(self.bins), 0), tried.dtype)
+        sums = GroupSums(self.bins, empty, self.standard[:, features].astype(tried.dtype))
+        starts = run_starts(self.column[features])
+        widths = np.diff(starts, append=len(features))
+        handicap = (_HANDICAPS.max() - _HANDICAPS[self.degree[features], None]).astype(tried.dtype)
+
+        def statistics(labels: Ints) -> Floats:
+            chi_square = np.tensordot(self.weights.astype(tried.dtype), sums(labels)[1], 1) + handicap
+            largest: Floats = chi_square[starts]
+            for seat in range(1, widths.max()):
+                wide = np.flatnonzero(widths > seat)
+                largest[wide] = np.maximum(largest[wide], chi_square[starts[wide] + seat])
+            return largest
+
+        observed = statistics(self.bins.group[None])
+        count = partial(_count_reaching, statistics, observed - tie_tolerance(observed))
+        batch = int(np.clip((1 << 19) // sums.cells, 16, 2048))
+        counts: Floats = sum(tried.map(count, batch, self.analysis.engine.local), np.zeros(len(starts)))
+        return counts / tried.count
+
+
+def _count_reaching(statistics: Callable[[Ints], Floats], observed: Floats, labels: Ints) -> Floats:
+    return np.count_nonzero(statistics(labels) >= observed, axis=1)
+
+
+def column_tests(analysis: Analysis, n_resamples: int, adjust: str) -> list[ColumnRow]:
+    scores = ColumnScores(analysis)
+    bins, present = scores.bins, np.unique(scores.column)
+    deep = Relabellings.of(bins, second_round(len(present), n_resamples), analysis.relabelling_seed(2))
+    if deep.is_complete or deep.wanted <= FIRST_ROUND:
+        pvalues = scores.pvalues(present, deep)
+    else:
+        pvalues = scores.pvalues(present, Relabellings.of(bins, FIRST_ROUND, analysis.relabelling_seed(1)))
+        if (small := pvalues <= SMALL).any():
+            pvalues[small] = scores.pvalues(present[small], deep)
+
+    weights = Estimator(bins, between_bins=True).by_bin()
+    by_feature = np.einsum("ij,ij->j", weights @ scores.sums, scores.sums) * scores.weight
+    effects = np.bincount(scores.column, by_feature)[present]
+    observed = scores.observed()
+    strongest = np.lexsort((-observed, scores.column))[run_starts(scores.column)]
+    corrected = adjusted(pvalues, adjust)
+    return [
+        ColumnRow(
+            scores.names[present[place]],
+            float(effects[place]),
+            float(pvalues[place]),
+            float(corrected[place]),
+            _KINDS[scores.kind[strongest[place]]],
+        )
+        for place in np.lexsort((-effects, pvalues)).tolist()
+    ]

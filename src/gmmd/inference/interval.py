@@ -1,0 +1,157 @@
+"""How far the estimate can be from the true GMMD², judged by how its replicates disagree."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from gmmd.arrays import Floats, ratio, sum_by
+from gmmd.engine.summary import Summary
+from gmmd.errors import InputError
+from gmmd.inference.centring import centre
+from gmmd.inference.effect import Estimator, by_cell
+
+
+@dataclass(frozen=True)
+class Interval:
+    estimate: float
+    low: float
+    high: float
+    level: float
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"The confidence level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """An estimate whose variance is `floor + slope × θ` when the truth is θ."""
+
+    estimate: float
+    floor: float
+    slope: float
+    freedom: float  # degrees of freedom of that variance
+
+    def interval(self, level: float) -> Interval:
+        """Every θ ≥ 0 that a test would accept."""
+        check_level(level)
+        # Wallace's normal approximation to Student's t, which spares importing SciPy.
+        z = NormalDist().inv_cdf((1 + level) / 2) * (8 * self.freedom + 3) / (8 * self.freedom + 1)
+        t2 = self.freedom * math.expm1(z * z / self.freedom)
+        middle = self._bounded + t2 * self.slope / 2
+        half = math.sqrt(max(middle**2 - self._bounded**2 + t2 * self.floor, 0))
+        return Interval(self.estimate, max(middle - half, 0.0), max(middle + half, 0.0), level)
+
+    def pvalue_below(self, margin: float) -> float:
+        """For the null hypothesis that θ ≥ margin."""
+        from scipy.special import stdtr
+
+        deviation = math.sqrt(self.floor + self.slope * margin)
+        if deviation == 0:
+            return 1e-300 if self.estimate < margin else 1.0
+        return max(float(stdtr(self.freedom, (self._bounded - margin) / deviation)), 1e-300)
+
+    @property
+    def _bounded(self) -> float:
+        """An estimate far below zero is bad luck, and no evidence that θ is smaller still."""
+        return max(self.estimate, -math.sqrt(self.floor))
+
+
+class Replicates:
+    """Independent parts of the data: the bins of each cell or, where strata are small, the strata."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator, bins = estimator, estimator.bins
+        is_lone = np.bincount(estimator.cell)[estimator.cell] == 1
+        lone = bins.size[is_lone].sum() / bins.size.sum()
+        self.by_stratum = bins.bundled or (lone > 0.2 and len(bins.counts) > 2)
+        self.weights, self.pairs = estimator.by_bin(), estimator.pairs()
+        # A pair of replicates adds noise in proportion to this.
+        self.exposure = self._by_replicate(self.weights**2 * self.pairs)
+        if self.by_stratum:
+            self.size = (bins.counts * (1 - bins.shares)).sum(axis=1)
+            self.family, lone = np.zeros(len(self.size), dtype=np.intp), 0.0
+        else:
+            self.size, self.family = bins.size.astype(np.float64), estimator.cell
+        self.members = np.bincount(self.family)
+        self.total = np.bincount(self.family, self.size)
+        spread = 1 - np.bincount(self.family, self.size**2) / self.total**2
+        self.inflation = ratio(4.0, spread * (self.members > 1) * (1 - lone))
+        self.is_enough = estimator.is_defined and self.members.max() > 1 + self.by_stratum
+
+    def _by_replicate(self, matrix: Floats) -> Floats:
+        return by_cell(matrix, self.estimator.bins.stratum) if self.by_stratum else matrix
+
+    def uncertainty(self, sums: Floats, pull: Floats | None = None) -> Uncertainty:
+        """`sums` is overwritten. `pull` is each bin's part in a further term, to be taken from the estimate."""
+        bins, family = self.estimator.bins, self.family
+        estimate = self.estimator(sums)
+        if not self.estimator.between_bins and not bins.bundled:
+            centre(sums, bins.size, np.zeros(len(bins), dtype=np.intp), 1.0)
+        sums *= self.weights
+        parts = self._by_replicate(sums)
+        np.fill_diagonal(parts, 0)
+        crude = self._mean_noise(parts)
+        effects = centre(parts, self.size, family, self.size)
+        floor = self._second_order(parts, crude)
+
+        influence = effects @ self.total
+        if pull is not None:
+            influence -= (np.bincount(bins.stratum, pull) if self.by_stratum else pull) / 2
+        influence -= self.size * (np.bincount(family, influence) / self.total)[family]
+        by_family = np.bincount(family, influence**2) * self.inflation
+        jackknife = float(by_family.sum())
+        freedom = ratio(jackknife**2, np.sum(ratio(by_family**2, self.members - 1.0)))
+        freedom = float(freedom) or float(np.sum(self.members - 1))
+
+        # The jackknife counts the second-order variance twice. Near zero the slope is lost in noise, so it
+        # leans on the steepest that this floor allows: that of a kernel of rank one.
+        noise = math.sqrt(floor)
+        first_order = max(jackknife - 2 * floor, 0)
+        slope = ratio(first_order + 8**0.5 * floor * _PRIOR, max(estimate, 0) + noise * _PRIOR)
+        return Uncertainty(estimate, floor, float(slope), max(freedom, 1.0))
+
+    def _mean_noise(self, parts: Floats) -> float:
+        return float(ratio(np.vdot(parts, parts), self.exposure.sum() - np.trace(self.exposure)))
+
+    def _second_order(self, residuals: Floats, crude: float) -> float:
+        """The variance that remains when the groups are alike, from each pair of families' residuals."""
+        residuals *= residuals
+        squares = by_cell(ratio(residuals, self.exposure), self.family)
+        members = self.members.astype(np.float64)
+        freedom = np.outer(members - 1, members - 1)
+        np.fill_diagonal(freedom, np.maximum(members * (members - 3), 0))
+        freedom *= (exposure := by_cell(self.exposure, self.family)) > 0
+        pooled = squares.sum() / freedom.sum() if freedom.sum() >= 4 else crude
+        return float(2 * np.vdot(exposure, (squares + pooled) / (freedom + 1)))
+
+
+_PRIOR = 1.0
+
+
+def relative_interval(summary: Summary, replicates: Replicates, level: float) -> Interval:
+    """θ / (θ + W), where W is the variance within groups, weighted as θ weights them.
+
+    This is the share of the squared distance between units of different groups that is due to the groups.
+    """
+    bins, sums = summary.bins, summary.apart()
+    sizes = bins.group_sizes
+    with_own = sum_by(sums, bins.group, bins.n_groups)[bins.group, np.arange(len(bins))]
+    pairs = np.diag(by_cell(replicates.pairs, bins.group))
+    norms = ratio(np.bincount(bins.group, with_own), pairs)
+    weight = 1 + (bins.n_groups - 2) * bins.eta
+    within = float(weight @ (np.bincount(bins.group, summary.selves()) / sizes - norms))
+    estimate = replicates.estimator(sums)
+    if within <= 8 * summary.rounding * abs(float(weight @ norms)):
+        share = float(estimate > 8 * summary.rounding * abs(float(weight @ norms)))
+        return Interval(share, share, share, level)
+    pull = weight[bins.group] * (
+        summary.selves() / sizes[bins.group] - 2 * ratio(with_own, pairs[bins.group])
+    )
+    found = replicates.uncertainty(sums, pull * max(estimate, 0) / within).interval(level)
+    return Interval(*(value / (value + within) for value in (estimate, found.low, found.high)), level)

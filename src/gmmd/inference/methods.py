@@ -1,0 +1,151 @@
+"""The ways to a p-value. Each carries its own options and says what it cannot take."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from gmmd.arrays import Floats
+from gmmd.designs.binning import BINS
+from gmmd.designs.relabelling import log_arrangements
+from gmmd.engine.row_means import row_means
+from gmmd.engine.summary import Summary
+from gmmd.errors import InputError
+from gmmd.inference.analysis import Analysis, Draw
+from gmmd.inference.moments import centred_kernel, same_group, standardise
+from gmmd.inference.paper import Asymptotics, WeightedTest, Weights, alternating, mean_square
+from gmmd.inference.permutation import Relabellings, permutation_test
+from gmmd.inference.statistics import weightings
+from gmmd.limits import check_count
+from gmmd.views.plan import Plan
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pvalue: float
+    view_pvalues: Sequence[float]
+    strongest: int  # the view with the most evidence
+    floor: float | None = None  # the smallest p-value possible
+    relabellings: int | None = None  # how many were tried, less the observed one if they are random
+    is_complete: bool = False  # whether those are all that the design allows
+    observed: float | None = None
+    null: Floats | None = None  # permuted values of `observed`
+    z: float | None = None
+    skewness: float | None = None
+    asymptotics: Asymptotics | None = None
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    target_bins: ClassVar[int] = BINS
+    takes_designs: ClassVar[bool] = False
+
+    @abstractmethod
+    def run(self, analysis: Analysis) -> Outcome: ...
+
+
+@dataclass(frozen=True)
+class Permutation(Method):
+    """An exact test, for any design. It tries every arrangement when there are at most `n_resamples`."""
+
+    n_resamples: int = 9999
+    takes_designs: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_count("permutations", self.n_resamples)
+
+    def run(self, analysis: Analysis) -> Outcome:
+        tried = Relabellings.of(analysis.summary.bins, int(self.n_resamples), analysis.relabelling_seed())
+        found = permutation_test(analysis.summary, analysis.plan, tried, analysis.engine.local)
+        return Outcome(
+            found.pvalue,
+            found.view_pvalues.tolist(),
+            int(found.view_evidence.argmax()),
+            floor=min(tried.floor, found.pvalue),
+            relabellings=tried.count - (not tried.is_complete),
+            is_complete=tried.is_complete,
+            observed=found.observed,
+            null=found.null,
+        )
+
+
+@dataclass(frozen=True)
+class Moments(Method):
+    """A Pearson III law with the exact permutation mean, variance and skewness.
+
+    Several kernels, and the two weightings of uneven groups, are combined by Bonferroni's rule.
+    """
+
+    target_bins: ClassVar[int] = 256
+
+    def run(self, analysis: Analysis) -> Outcome:
+        return moments_test(analysis.summary, analysis.plan)
+
+
+def moments_test(summary: Summary, plan: Plan) -> Outcome:
+    bins = summary.bins
+    labels = [same_group(bins, weighting) for weighting in weightings(bins, adaptive=False)]
+    kernels = (centred_kernel(summary, view.source) for view in plan.kernel_views)
+    found = [[standardise(same, kernel) for same in labels] for kernel in kernels]
+    total, alike = log_arrangements(bins)
+    floor = max(math.exp(alike - total), 1e-300)
+    pvalues = np.array([[1.0 if z is None else z.pvalue for z in row] for row in found])
+    by_view = (pvalues.min(axis=1) * len(labels)).clip(floor, 1)
+    weights = np.array([view.weight for view in plan.kernel_views])
+    shared = by_view * weights.sum() / weights
+    strongest = int(shared.argmin())
+    z, skewness = found[strongest][int(pvalues[strongest].argmin())] or (0.0, 0.0)
+    pvalue = min(float(shared[strongest]), 1.0)
+    return Outcome(pvalue, by_view.tolist(), strongest, floor=floor, z=z, skewness=skewness)
+
+
+@dataclass(frozen=True)
+class Normal(Method):
+    """The paper's test, which weights the cross terms so that the estimate is normal under the null.
+
+    `corrected=False` gives the paper's own statistic, whose false positives can reach 100%.
+    """
+
+    gamma: float = 0.2
+    corrected: bool = True
+    weights: Weights = alternating
+    """`weights(count, gamma)` gives a group's sequence, which must meet the paper's A3 to A5."""
+
+    def __post_init__(self) -> None:
+        mean_square(self.weights, self.gamma)
+
+    def run(self, analysis: Analysis) -> Outcome:
+        test = weighted_test(analysis, None, self.weights, self.gamma)
+        z, asymptotics = test.corrected(analysis.rng(Draw.WEIGHTS)) if self.corrected else test.uncorrected()
+        if z is None:
+            return Outcome(1.0, [1.0], 0, z=0.0, skewness=0.0, asymptotics=asymptotics)
+        total, alike = log_arrangements(analysis.summary.bins)
+        pvalue = max(z.pvalue, self.corrected * math.exp(alike - total))
+        return Outcome(pvalue, [pvalue], 0, z=z.z, skewness=z.skewness, asymptotics=asymptotics)
+
+
+def weighted_test(analysis: Analysis, eta: Floats | None, weights: Weights, gamma: float) -> WeightedTest:
+    group = analysis.design.group
+    eta = np.bincount(group) / len(group) if eta is None else eta
+    means = row_means(analysis.plan.first, analysis.space.in_memory(), group, eta, analysis.engine.workers)
+    return WeightedTest(analysis.summary, means, group, eta, weights, gamma)
+
+
+METHODS: dict[str, type[Permutation | Moments | Normal]] = {
+    "permutation": Permutation,
+    "moments": Moments,
+    "normal": Normal,
+}
+
+
+def as_method(value: object) -> Method:
+    if isinstance(value, Method):
+        return value
+    if isinstance(value, str) and value.lower() in METHODS:
+        return METHODS[value.lower()]()
+    raise InputError(f"method= takes gmmd.Permutation(), gmmd.Moments() or gmmd.Normal(), not {value!r}.")

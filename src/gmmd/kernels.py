@@ -1,0 +1,242 @@
+"""Kernels: small values that turn a tile of squared distances into similarities."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from gmmd.arrays import AnyArray, Floats, namespace
+from gmmd.errors import InputError
+
+# Below this, results would be subnormal in float32, which is slow.
+_LEAST_EXPONENT = -60.0
+
+
+def _times(tile: AnyArray, factor: float, out: AnyArray) -> AnyArray:
+    return np.multiply(tile, factor, out=out) if isinstance(tile, np.ndarray) else tile * factor
+
+
+def _sqrt(tile: AnyArray) -> AnyArray:
+    return np.sqrt(tile, out=tile) if isinstance(tile, np.ndarray) else namespace(tile).sqrt(tile)
+
+
+def _exp(tile: AnyArray) -> AnyArray:
+    if isinstance(tile, np.ndarray):
+        return np.exp(tile.clip(_LEAST_EXPONENT, 0.0, out=tile), out=tile)
+    return namespace(tile).exp(tile)
+
+
+def _is_positive(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
+
+
+@dataclass(frozen=True)
+class Kernel(ABC):
+    """A similarity between rows, with the properties that methods check."""
+
+    bounded: ClassVar[bool] = True
+    """The paper's assumption A1."""
+    characteristic: ClassVar[bool] = True
+    """GMMD² is zero only for equal distributions."""
+
+    @property
+    def power(self) -> float:
+        """The kernel is positive definite wherever `-distance ** power` is, after centring."""
+        return 2.0
+
+    @property
+    def smooth(self) -> bool:
+        """A small error in a squared distance stays small, even at distance zero."""
+        return self.power == 2
+
+    @abstractmethod
+    def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
+        """Kernel values from squared distances, in `out` where the array library allows."""
+
+    def literal(self) -> Kernel:
+        """The same kernel for results that change when f(x) + f(y) is added to it."""
+        return self
+
+    def __str__(self) -> str:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        given = ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)
+        return f"{type(self).__name__}({given})"
+
+
+@dataclass(frozen=True)
+class Scaled(Kernel):
+    """A kernel of distance over bandwidth. By default that is the median of the non-zero distances."""
+
+    bandwidth: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.bandwidth is None:
+            return
+        if not (_is_positive(self.bandwidth) and 1e-150 < float(self.bandwidth) < 1e150):
+            raise InputError(f"The bandwidth must be a positive number, not {self.bandwidth!r}.")
+        object.__setattr__(self, "bandwidth", float(self.bandwidth))
+
+    def fitted(self, median: float) -> Self:
+        return self if self.bandwidth else replace(self, bandwidth=median)
+
+    def _in_bandwidths(self, squared: AnyArray, factor: float, out: AnyArray) -> AnyArray:
+        assert self.bandwidth is not None
+        return _times(squared, factor / self.bandwidth**2, out)
+
+
+@dataclass(frozen=True)
+class Gaussian(Scaled):
+    """exp(−d² / 2h²)"""
+
+    def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
+        return _exp(self._in_bandwidths(squared, -0.5, out))
+
+
+@dataclass(frozen=True)
+class Laplace(Scaled):
+    """exp(−d / h)"""
+
+    @property
+    def power(self) -> float:
+        return 1.0
+
+    def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
+        return _exp(_times(_sqrt(self._in_bandwidths(squared, 1.0, out)), -1.0, out))
+
+
+@dataclass(frozen=True)
+class Matern(Scaled):
+    """exp(−r) times 1, 1 + r or 1 + r + r²/3 for ν = 0.5, 1.5 or 2.5, where r = √(2ν) d / h"""
+
+    nu: float = 1.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.nu not in (0.5, 1.5, 2.5):
+            raise InputError(f"Matern's nu must be 0.5, 1.5 or 2.5, not {self.nu!r}.")
+
+    @property
+    def power(self) -> float:
+        return 1.0 if self.nu == 0.5 else 2.0
+
+    def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
+        scaled = self._in_bandwidths(squared, 2 * self.nu, out)
+        r = _sqrt(namespace(scaled).clip(scaled, 0.0, _LEAST_EXPONENT**2))
+        polynomial = 1.0 if self.nu == 0.5 else 1 + r if self.nu == 1.5 else 1 + r * (1 + r / 3)
+        values = _exp(_times(r, -1.0, out))
+        values *= polynomial
+        return values
+
+
+@dataclass(frozen=True)
+class InverseMultiquadric(Scaled):
+    """1 / √(1 + d² / h²)"""
+
+    def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
+        values = self._in_bandwidths(squared, 1.0, out)
+        values += 1.0
+        values = _sqrt(values)
+        values **= -1
+        return values
+
+
+@dataclass(frozen=True)
+class Energy(Kernel):
+    """−d^exponent. Exponent 1 gives energy statistics and DISCO; 2 gives PERMANOVA."""
+
+    exponent: float = 1.0
+    bounded: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not _is_positive(self.exponent) or self.exponent > 2:
+            raise InputError(f"Energy's exponent must be above 0 and at most 2, not {self.exponent!r}.")
+
+    @property
+    def characteristic(self) -> bool:  # type: ignore[override]
+        return self.exponent < 2
+
+    @property
+    def power(self) -> float:
+        return self.exponent
+
+    def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
+        if self.exponent == 2:
+            return _times(squared, -1.0, out)
+        values = _times(squared, 1.0, out)
+        values **= self.exponent / 2
+        return _times(values, -1.0, out)
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """x · y, which compares means only."""
+
+    bounded: ClassVar[bool] = False
+    characteristic: ClassVar[bool] = False
+
+    def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
+        # This differs from x · y by f(x) + f(y), which GMMD² ignores, and it survives large offsets.
+        return _times(squared, -0.5, out)
+
+    def literal(self) -> Kernel:
+        return Custom(np.inner, is_bounded=False)
+
+
+@dataclass(frozen=True)
+class Given(Kernel):
+    """Values that arrive ready, as from a Gram matrix."""
+
+    def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
+        return squared
+
+    def __str__(self) -> str:
+        return "the Gram matrix as given"
+
+
+@dataclass(frozen=True)
+class Custom(Given):
+    """Your own symmetric function of two blocks of rows, giving one value for each pair.
+
+    A bare function means `Custom(function)`. It is called from several threads at once.
+    """
+
+    function: Callable[[Floats, Floats], Any]
+    is_bounded: bool = True
+
+    @property
+    def bounded(self) -> bool:  # type: ignore[override]
+        return self.is_bounded
+
+    def __str__(self) -> str:
+        return f"the function {getattr(self.function, '__name__', type(self.function).__name__)}"
+
+
+KERNELS: dict[str, Callable[..., Kernel]] = {
+    "gaussian": Gaussian,
+    "laplace": Laplace,
+    "matern": Matern,
+    "inverse-multiquadric": InverseMultiquadric,
+    "energy": Energy,
+    "linear": Linear,
+}
+
+
+def as_kernel(value: object) -> Kernel:
+    if isinstance(value, Kernel):
+        return value
+    if isinstance(value, str) and value.lower() in KERNELS:
+        return KERNELS[value.lower()]()
+    if isinstance(value, type) and value in KERNELS.values():
+        return as_kernel(value())
+    if callable(value):
+        return Custom(value)
+    raise InputError(
+        f"{value!r} is not a kernel. Use 'auto' alone, or any of {', '.join(KERNELS)}, "
+        "or a function of two blocks of rows."
+    )

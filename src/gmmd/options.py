@@ -1,0 +1,128 @@
+"""Which options go together, checked in one place: none is ever ignored or swapped."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from gmmd.designs.design import design_of
+from gmmd.engine.devices import Device
+from gmmd.engine.engines import EXACT_ROWS, Engine, Exact, Features
+from gmmd.engine.geometry import Euclidean, SparseEuclidean
+from gmmd.engine.metrics import SCALED, Metric, canonical
+from gmmd.engine.space import Space
+from gmmd.errors import InputError
+from gmmd.inference.analysis import Analysis
+from gmmd.inference.methods import Method, Moments, Normal
+from gmmd.kernels import Custom, Gaussian, Given, Kernel, Linear, as_kernel
+from gmmd.precomputed import Gram, Precomputed
+from gmmd.samples import Samples
+from gmmd.views.default import default_plan
+from gmmd.views.plan import plan_for
+
+
+def kernels_from(kernel: Any) -> list[Kernel] | None:
+    """None stands for "auto"."""
+    if kernel is None or (isinstance(kernel, str) and kernel == "auto"):
+        return None
+    kernels = [as_kernel(item) for item in (kernel if isinstance(kernel, list | tuple) else [kernel])]
+    if not 0 < len(kernels) <= 64:
+        raise InputError(f"kernel= takes from 1 to 64 kernels, not {len(kernels)}.")
+    return kernels
+
+
+def seed_from(rng: object) -> int:
+    """One number that the summary can print, and that gives the same answer when passed back."""
+    if isinstance(rng, Integral) and int(rng) >= 0:
+        return int(rng)
+    try:
+        return int(np.random.default_rng(rng).integers(1 << 53))  # type: ignore[call-overload]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"rng= (--seed) takes a whole number from 0, a Generator or None, not {rng!r}."
+        ) from None
+
+
+def analysis_for(
+    samples: Samples,
+    kernels: list[Kernel] | None,
+    metric: Metric,
+    scale: bool | None,
+    method: Method | None,
+    engine: Engine | None,
+    device: Device,
+    seed: int,
+) -> Analysis:
+    """`method` is None for an estimate alone."""
+    design, metric = design_of(samples), canonical(metric)
+    if isinstance(samples.rows, Precomputed):
+        _check_precomputed(samples.rows, kernels, metric, scale)
+        kernels = [Given()] if isinstance(samples.rows, Gram) else kernels
+    elif scale and metric not in SCALED:
+        raise InputError(
+            "scale=True works with the Euclidean and city-block metrics; others take values as they are."
+        )
+    elif metric != "euclidean" and any(isinstance(kernel, Linear | Custom) for kernel in kernels or ()):
+        raise InputError("Linear() and kernel functions work on the rows themselves, so they take no metric.")
+    if kernels is None and (method is None or isinstance(method, Normal)):
+        kernels = [Gaussian()]
+    if method is not None and not method.takes_designs and not design.is_free:
+        raise InputError(
+            f"{type(method).__name__}() assumes many independent rows that can all swap labels, which strata and "
+            "clusters rule out. Use the default, Permutation(), which takes every design."
+        )
+    if isinstance(method, Normal):
+        _check_normal(kernels or [], engine)
+    if engine is None:
+        is_exact = samples.rows.shape[0] <= EXACT_ROWS or method is None or isinstance(method, Normal)
+        engine = Exact() if is_exact else Features()
+
+    is_scaled = (
+        not isinstance(samples.rows, Precomputed) and metric in SCALED and (scale is None or bool(scale))
+    )
+    space = Space(samples, metric, is_scaled, device)
+    plan = (
+        plan_for(space, kernels)
+        if kernels
+        else default_plan(space, with_features=not isinstance(method, Moments))
+    )
+    if not device.is_host:
+        _check_device(engine, [type(shared.geometry) for shared in plan.kernels])
+    return Analysis(space, design, plan, engine, seed, (method or Method).target_bins)
+
+
+def _check_precomputed(
+    matrix: Precomputed, kernels: list[Kernel] | None, metric: Metric, scale: bool | None
+) -> None:
+    if metric != "euclidean" or scale:
+        raise InputError("metric= and scale= do not apply to a matrix that is already computed.")
+    if isinstance(matrix, Gram) and kernels:
+        raise InputError("A Gram matrix already holds kernel values, so it takes no kernel=.")
+    if any(isinstance(kernel, Linear | Custom) for kernel in kernels or ()):
+        raise InputError(
+            "Linear() and kernel functions need coordinates. On distances, Energy(exponent=2) compares means."
+        )
+
+
+def _check_normal(kernels: list[Kernel], engine: Engine | None) -> None:
+    if len(kernels) > 1:
+        raise InputError("Normal() takes one kernel. Permutation() and Moments() can combine several.")
+    if not kernels[0].bounded:
+        raise InputError(
+            f"Normal() rests on Theorem 1, which needs a bounded kernel (A1), and {kernels[0]} is not bounded. "
+            "Use Permutation(), or a kernel such as Gaussian()."
+        )
+    if isinstance(engine, Features):
+        raise InputError("Normal() needs every row's exact kernel means, so it cannot use Features().")
+
+
+def _check_device(engine: Engine, geometries: list[type]) -> None:
+    if engine.client is not None:
+        raise InputError("Choose either a device or a Dask client.")
+    if any(not issubclass(kind, Euclidean) or kind is SparseEuclidean for kind in geometries):
+        raise InputError(
+            "A device takes dense rows, a built-in kernel, and a Euclidean, cosine or correlation metric. "
+            "Pass device='cpu' for anything else."
+        )

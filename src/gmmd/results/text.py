@@ -1,0 +1,163 @@
+"""A result in plain words, for the terminal and the report alike."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gmmd.engine.space import Space
+from gmmd.inference.columns import ColumnScores
+from gmmd.inference.methods import Normal
+from gmmd.output import printable
+from gmmd.views.default import COLUMNS
+
+if TYPE_CHECKING:
+    from gmmd.results.result import Result
+
+ALPHA = 0.05
+_WIDTH, _MARGIN = 100, 10
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    names = [printable(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def metric_name(space: Space) -> str:
+    return "precomputed" if space.matrix is not None else str(getattr(space.metric, "__name__", space.metric))
+
+
+def verdict(result: Result) -> str:
+    floor, pvalue = result.outcome.floor, f"p = {result.pvalue:.3g}"
+    if floor is not None and result.pvalue <= floor * (1 + 1e-9):
+        reason = "for this design" if _is_design_floor(result) else "with this many permutations"
+        pvalue += f", the floor: no smaller p is possible {reason}"
+    if isinstance(result.method, Normal) and not result.method.corrected:
+        return f"No verdict: the paper's uncorrected test does not hold its level ({pvalue})."
+    if result.pvalue <= ALPHA:
+        return f"The groups differ ({pvalue})."
+    if floor is not None and floor > ALPHA:
+        return f"This test cannot show a difference at the 5% level ({pvalue})."
+    return f"No difference was found ({pvalue}). That does not show that the groups are alike."
+
+
+def _is_design_floor(result: Result) -> bool:
+    outcome = result.outcome
+    return (
+        outcome.relabellings is None or outcome.is_complete or outcome.floor != 1 / (outcome.relabellings + 1)
+    )
+
+
+def findings(result: Result) -> Iterator[tuple[str, str]]:
+    """Headings and sentences on what was found."""
+    yield "Groups", listed(f"{label} ({count:,})" for label, count in result.groups.items())
+    yield "Effect", _effect(result)
+    analysis, is_found = result.analysis, result.pvalue <= ALPHA
+    blanks = analysis.samples.notes.blanks
+    names_column = is_found and (blanks or result.view == COLUMNS)
+    column, kind = ColumnScores(analysis).strongest() if names_column else ("", "")
+    if is_found and len(analysis.plan.views) > 1:
+        view = analysis.plan.views[result.outcome.strongest]
+        detail = f"most of all the {kind} of {column}" if view.name == COLUMNS else view.detail
+        sentence = view.name if detail == view.name else f"{view.name}: {detail}"
+        if result.outcome.view_pvalues[0] > ALPHA:
+            sentence += ". The effect above is small because its kernel barely sees this kind of difference"
+        yield "Found by", sentence
+    if blanks:
+        sentence = listed(f"{label} ({count:,})" for label, count in blanks.items())
+        if kind == "blanks":
+            sentence += f". Blanks are what differs most, in {column}; missing='drop' leaves those rows out"
+        yield "Blanks", sentence
+
+
+def _effect(result: Result) -> str:
+    if math.isnan(result.statistic):
+        return "GMMD² cannot be estimated: the strata hold too few replicates"
+    sentence = f"GMMD² = {result.statistic:.4g}"
+    if result.has_interval:
+        interval, size = result.confidence_interval(), result.effect_size()
+        sentence += f" (95% interval {interval.low:.3g} to {interval.high:.3g}); "
+        sentence += f"on a 0-to-1 scale, {max(size.estimate, 0):.2g} ({size.low:.2g} to {size.high:.2g})"
+    elif not result.is_positive_definite:
+        sentence += "; no interval, since this kernel is not positive definite here (try Laplace or Energy)"
+    if result.statistic < 0:
+        sentence += ". An unbiased estimate is often negative when groups are alike; read it as about 0"
+    return sentence
+
+
+def methods(result: Result) -> Iterator[tuple[str, str]]:
+    """Headings and sentences on what was done."""
+    analysis, samples, space = result.analysis, result.analysis.samples, result.analysis.space
+    if not analysis.design.is_free:
+        yield "Design", _design(result)
+    yield "Test", f"{_test(result)}; seed {result.seed}"
+    kernel = f"{result.kernel}, {metric_name(space)} distances"
+    if space.matrix is None:
+        kernel += ", columns on a common scale" if space.scaled else ", columns not scaled"
+    if not result.kernel.characteristic:
+        kernel += "; it compares means only"
+    yield "Kernel", kernel
+    if str(analysis.engine) != "exact":
+        yield "Engine", f"{analysis.engine}, in linear time; the interval includes their error"
+    if samples.columns is not None:
+        yield "Columns", listed(samples.columns.names)
+    left_out = [f"{name} ({reason})" for name, reason in samples.notes.columns_left_out.items()]
+    if left_out:
+        yield "Left out", listed(left_out, 30)
+    for reason, count in samples.notes.rows_left_out.items():
+        yield "Left out", f"{count:,} {'row' if count == 1 else 'rows'}: {reason}"
+    yield from (("Read", sentence) for sentence in samples.notes.read)
+
+
+def _design(result: Result) -> str:
+    samples, binning = result.analysis.samples, result.analysis.binning
+    moved, place = "rows", ""
+    if (clusters := samples.clusters) is not None:
+        moved = f"{len(clusters.labels):,} whole clusters" + (f" ({clusters.name})" if clusters.name else "")
+    if (strata := samples.strata) is not None:
+        place = f" within {len(strata.labels):,} strata" + (f" ({strata.name})" if strata.name else "")
+        place += ", cut at random into smaller ones" * binning.cut + "; the effect is adjusted for strata"
+    sentence = f"{moved} are permuted{place}; the smallest p allowed is {result.outcome.floor:.3g}"
+    if idle := np.count_nonzero(binning.of_row < 0):
+        sentence += f"; {idle:,} rows have no other group in their stratum and take no part"
+    return sentence
+
+
+def _test(result: Result) -> str:
+    method, outcome, count = result.method, result.outcome, len(result.analysis.plan.views)
+    fused = f" of {count} {'views' if result.analysis.plan.is_adaptive else 'kernels'}" * (count > 1)
+    if isinstance(method, Normal):
+        sentence = f"the paper's normal test with γ = {method.gamma:g}, z = {outcome.z:.3g}"
+        if method.corrected:
+            return f"{sentence}, corrected to hold its level"
+        return f"{sentence}, uncorrected: its false positives can reach 100%, so use it only to reproduce the paper"
+    if outcome.relabellings is None:
+        return f"permutation moments{fused}, z = {outcome.z:.3g}, skewness {outcome.skewness:.3g}"
+    tried = (
+        f"all {outcome.relabellings:,} arrangements"
+        if outcome.is_complete
+        else f"{outcome.relabellings:,} permutations"
+    )
+    bins = result.analysis.binning.bins
+    return f"exact permutation test{fused}, {tried}" + f" of {len(bins):,} bins" * bool(bins.size.max() > 1)
+
+
+def summary(result: Result) -> str:
+    def lines(entries: Iterable[tuple[str, str]]) -> str:
+        return "\n".join(
+            textwrap.fill(
+                printable(sentence),
+                _WIDTH,
+                initial_indent=heading.ljust(_MARGIN),
+                subsequent_indent=" " * _MARGIN,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            for heading, sentence in entries
+        )
+
+    return f"{verdict(result)}\n\n{lines(findings(result))}\n\n{lines(methods(result))}"
