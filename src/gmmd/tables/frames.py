@@ -33,7 +33,7 @@ def frame_table(data: Any) -> Table:
     if is_default(index):
         return Table(frame, len(frame), names, plain=plain)
     id_name = None if index.name is None else str(index.name)
-    return Table(frame, len(frame), names, index, id_name, _index_columns(index), plain)
+    return Table(frame, len(frame), names, index, id_name, labels=_index_columns(index), plain=plain)
 
 
 def _index_columns(index: pd.Index[Any]) -> Table | None:

@@ -83,7 +83,7 @@ def _keys(table: Table, other: Table, labels: set[str]) -> Iterator[_Key]:
         # An unnamed index of numbers may be only what filtering or shuffling left behind.
         leftover = isinstance(table.ids, pd.Index) and table.ids.dtype.kind == "i" and not table.id_name
         yield _Key(table.id_name, ids, is_column=False, sure=not leftover)
-        if table.id_name is not None and table.labels is None:  # the user chose it
+        if table.ids_chosen:
             return
     source = table if is_pandas(table.values) else table.labels
     if source is None or source.plain:
@@ -146,7 +146,7 @@ def _best_pair(ours: list[_Key], theirs: list[_Key], title: str) -> tuple[_Key, 
         key, known = pair
         found = float(key.ids.isin(known.ids).mean())
         same_name = bool(key.name) and fold(key.name) == fold(known.name)
-        named = sum(side.sure and side.name != "" for side in pair)
+        named = sum(side.sure + (side.sure and not side.is_column) for side in pair)
         distinct = known.ids.dropna().is_unique
         return (
             found > 0,

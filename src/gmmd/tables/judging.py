@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -17,10 +17,11 @@ from gmmd.tables import dates
 from gmmd.tables.cells import Layout
 from gmmd.tables.factors import is_blank
 from gmmd.tables.identifiers import is_counter, looks_like_subjects
-from gmmd.tables.names import always_names_ids, flag, names_ids, words
+from gmmd.tables.names import always_names_ids, flag, is_unnamed, names_ids, words
 from gmmd.tables.parsing import Values, is_numeric
 
 MOST_LEVELS = 200
+_PROBE_ROWS = 10_000
 _FREE_TEXT_NAME = re.compile(r"(.* )?(comments?|notes?|remarks?|description)")
 
 
@@ -86,6 +87,12 @@ class Judge:
                 name, column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
             )
         try:
+            if not self.chosen and len(column) > 10 * _PROBE_ROWS:
+                # Reading a million different words is slow, and a probe without repeats tells as much.
+                rows = np.random.default_rng(0).choice(len(column), _PROBE_ROWS, replace=False)
+                probe = column.iloc[rows]
+                if probe.is_unique and not _mostly_numbers(parsed := Values.of(probe)):
+                    return replace(self, groups=self.groups[rows])._kind_of_words(name, parsed)
             parsed = Values.of(column)
         except (TypeError, NotImplementedError):
             return Kind.NESTED
@@ -108,7 +115,7 @@ class Judge:
         if dates.numbers_are_dates(name, low, high, whole):
             return Kind.DATE
         if not whole:
-            return Kind.ID if always_names_ids(name) and words(name) else Kind.NUMBER
+            return Kind.ID if always_names_ids(name) and not is_unnamed(name) else Kind.NUMBER
         named = names_ids(name)
         if (named or high - low >= 7) and _subjects(numbers, groups, named=named, measured=True):
             return Kind.SUBJECT

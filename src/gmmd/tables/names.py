@@ -46,6 +46,10 @@ def always_names_ids(name: str) -> bool:
     return bool(_ALWAYS_ID.fullmatch(words(name))) and name.strip() != "%"
 
 
+def is_unnamed(name: str) -> bool:
+    return words(name).partition(" ")[0] in ("", "unnamed")
+
+
 def names_ids(name: str) -> bool:
     """Whether text or whole numbers under this name are IDs."""
     return always_names_ids(name) or bool(_ID.fullmatch(words(name))) or names_subjects(name)

@@ -98,7 +98,15 @@ def pool(parts: Parts) -> Table:
     values = stack([table.values for table in tables])
     plain = all(table.plain for table in tables)
     return Table(
-        values, length, first.names, ids, first.id_name, labels, plain, locate=partial(_locate, parts)
+        values,
+        length,
+        first.names,
+        ids,
+        first.id_name,
+        first.ids_chosen,
+        labels,
+        plain,
+        locate=partial(_locate, parts),
     )
 
 

@@ -18,6 +18,7 @@ class Table:
     names: Sequence[str]
     ids: Any = None  # a sequence with each row's ID, if rows have any
     id_name: str | None = None
+    ids_chosen: bool = False  # the user said that these are the IDs to join by
     labels: Table | None = None  # further columns about the same rows, which are never features
     plain: bool = False  # every column is a feature, as in an array
     title: str = "the data"

@@ -1,0 +1,69 @@
+"""Formats that carry their own types: Parquet, Feather, NumPy and AnnData."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gmmd.files.source import Request, parsing
+from gmmd.tables.chunks import Chunks, array_chunks, chunk_rows
+from gmmd.tables.sources import as_table
+from gmmd.tables.table import Table
+
+
+def _located(table: Table, title: str) -> Table:
+    return replace(table, locate=lambda row: f"row {row} of {title}")
+
+
+def read_parquet(request: Request) -> tuple[Table, list[str]]:
+    title = request.source.title
+    with parsing(title, "a Parquet file", "parquet"):
+        from pyarrow import parquet
+
+        # By default a whole row group is buffered, and one may be the whole file.
+        file = parquet.ParquetFile(request.source.seekable(), pre_buffer=False, buffer_size=1 << 18)
+        names, length = file.schema_arrow.names, file.metadata.num_rows
+        if not request.streams(8 * length * len(names)):
+            return _located(as_table(file.read(use_pandas_metadata=True).to_pandas()), title), []
+    step = chunk_rows(len(names))
+
+    def chunks() -> Iterator[Any]:
+        with parsing(title, "a Parquet file"):
+            for batch in file.iter_batches(step, use_threads=False):
+                yield batch.to_pandas(ignore_metadata=True, use_threads=False)
+
+    return _located(Table(Chunks(chunks, length // step + 1), 0, names), title), []
+
+
+def read_feather(request: Request) -> tuple[Table, list[str]]:
+    with parsing(request.source.title, "a Feather file", "parquet"):
+        from pyarrow import ipc
+
+        frame = ipc.open_file(request.source.seekable()).read_pandas()
+    return _located(as_table(frame), request.source.title), []
+
+
+def read_npy(request: Request) -> tuple[Any, list[str]]:
+    where, title = request.source.seekable(), request.source.title
+
+    def load() -> Any:
+        with parsing(title, "a NumPy array of numbers"):
+            return np.load(where, mmap_mode="r" if isinstance(where, Path) else None, allow_pickle=False)
+
+    array = load()
+    if request.file.kind != "table":
+        return array, []
+    if array.ndim and array.size and array.dtype.kind in "biuf" and request.streams(array.nbytes):
+        return _located(array_chunks(load if isinstance(where, Path) else lambda: array), title), []
+    return _located(as_table(np.array(array)), title), []
+
+
+def read_h5ad(request: Request) -> tuple[Any, list[str]]:
+    with parsing(request.source.title, "an AnnData file", "anndata"):
+        import anndata
+
+        return anndata.read_h5ad(request.source.seekable()), []
