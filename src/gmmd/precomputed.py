@@ -55,7 +55,7 @@ class Precomputed(ABC):
     def row_sums(self) -> Floats:
         """Each row's sum over the rows in use."""
         if self.matrix.ndim == 2 and self._in_use is None:
-            return np.einsum("ij->i", self.matrix, dtype=np.float64)
+            return np.asarray(np.einsum("ij->i", self.matrix, dtype=np.float64))
         everyone = np.arange(self.shape[0])
         bands = np.array_split(everyone, len(everyone) ** 2 // _TILE**2 + 1)
         return np.concatenate([self.block(band, everyone).sum(axis=1, dtype=np.float64) for band in bands])
@@ -65,7 +65,7 @@ class Precomputed(ABC):
 
     def _gather(self, rows: Ints, cols: Ints) -> Floats:
         if self.matrix.flags.forc:  # by symmetry, either order in memory will do
-            return self.matrix.ravel("K").take(rows * self._size + cols)
+            return np.asarray(self.matrix.ravel("K").take(rows * self._size + cols))
         return self.matrix[rows, cols]
 
     def _side(self) -> int:
@@ -224,6 +224,8 @@ def _from_frame(frame: Any) -> tuple[Floats, list[Hashable] | None]:
     """The entries and IDs of a frame, whose row IDs are its index or an extra first column."""
     import narwhals.stable.v2 as nw
 
+    if hasattr(frame, "index"):  # only pandas allows a name twice
+        _checked_ids(frame.columns, len(frame.columns))
     table = nw.from_native(frame, eager_only=True)
     header: list[Any] = list(table.columns)
     numbered = list(range(len(table)))
@@ -254,7 +256,7 @@ def _checked_ids(ids: Iterable[Hashable], size: int) -> tuple[Hashable, ...]:
     plain = tuple(name.item() if isinstance(name, np.generic) else name for name in ids)
     if len(plain) != size:
         raise InputError(f"There are {len(plain):,} IDs for a matrix of {size:,} rows.")
-    name, count = Counter(plain).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"The ID {name!r} is repeated in the matrix.")
+    for name, count in Counter(plain).most_common(1):
+        if count > 1:
+            raise InputError(f"The ID {name!r} is repeated in the matrix.")
     return plain

@@ -27,6 +27,13 @@ def tidy(column: pd.Series[Any], *, as_text: bool, decimal: str | None, forced: 
     codes, values = distinct(column)
     tidied: list[Any] = [_cell(value) for value in values]
     texts = [value for value in tidied if isinstance(value, str)]
+    if (
+        not as_text
+        and len(texts) == len(tidied) - tidied.count(None)
+        and (unit := notation.shared_unit(texts))
+    ):
+        tidied = [value and value.removesuffix(unit) for value in tidied]
+        texts = [text.removesuffix(unit) for text in texts]
     if not as_text and _needs_translating(texts, len(tidied), decimal):
         mark = decimal if forced else notation.evident_mark(texts[:_FEW]) or decimal
         if mark is None and (unclear := next(filter(notation.is_unclear, texts), None)):

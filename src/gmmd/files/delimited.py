@@ -19,7 +19,7 @@ from gmmd.files.source import Request
 from gmmd.files.text import SEPARATORS, Text
 from gmmd.limits import check_limit
 from gmmd.tables.chunks import Chunks, chunk_rows
-from gmmd.tables.joins import key_columns
+from gmmd.tables.keys import key_columns
 from gmmd.tables.names import flag, fold, names_ids
 from gmmd.tables.table import Numbered, Table
 
@@ -95,7 +95,7 @@ class _Grid:
             for j, field in enumerate(record.fields)
             if j not in self.labels and ("." in field or "," in field)
         )
-        marked = list(itertools.islice(cells, 2000))
+        marked = list(itertools.islice(cells, 500))
         if mark := notation.evident_mark(field for _, _, field in marked):
             return mark
         # Semicolons are the custom where the point groups thousands.
@@ -140,7 +140,7 @@ class _Grid:
                 expected += len(frame) * (len(self.names) - 1)
                 for j in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]).tolist():
                     if counted.quotes:
-                        expected += "".join(map(str, frame[j].dropna().tolist())).count(self.sep)
+                        expected += "".join([v for v in frame[j].tolist() if type(v) is str]).count(self.sep)
                     frame[j] = self._tidy(frame[j], j)
                 yield _without_empty_rows(frame)
         # pandas pads short rows in silence. Counting is quick, and the slow search names the line.

@@ -111,7 +111,7 @@ def _is_data(first: Record, below: list[Record], title: str) -> bool:
     """Whether the top row is like those below it, so that the file has no column names."""
     fields = [field.strip() for field in first.fields]
     numbers = [field for field in fields if is_number(field)]
-    if not numbers or not fields[0]:
+    if not numbers or not fields[0] or (below and usual_width(below) == len(fields) + 1):
         return False
     for j, field in enumerate(fields):
         is_word = field.lower() not in NO_NUMBER and not is_number(field)

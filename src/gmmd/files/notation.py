@@ -1,12 +1,14 @@
-"""Numbers as regions and spreadsheets write them: 1.234,5 and 1,234.5, 1 234, 12 % and $5."""
+"""Numbers as regions and spreadsheets write them: 1.234,5 and 1,234.5, 1 234, 12 %, $5 and (5)."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _SYMBOLS = re.compile(r"[$€£¥]|\s*%$")
+_LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_UNIT = re.compile(r"(?<=\d)\s*(°|[^\W\d])[^\d\s]{0,8}$")
 _SPACING = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "−": "-"})
 
 
@@ -23,7 +25,17 @@ _NUMBER = {mark: _pattern(mark, other) for mark, other in OTHER_MARK.items()}
 
 
 def _bare(text: str) -> str:
-    return _SYMBOLS.sub("", text.translate(_SPACING).strip()).strip()
+    bare = _SYMBOLS.sub("", text.translate(_SPACING).strip()).strip()
+    negative = _LEDGER_NEGATIVE.fullmatch(bare)
+    return f"-{negative[1] or negative[2]}" if negative else bare
+
+
+def shared_unit(texts: Sequence[str]) -> str:
+    """The unit, such as " mm", that follows a number in every one of these texts; or ""."""
+    found = _UNIT.search(texts[0]) if texts else None
+    if found and all(text.endswith(found[0]) and is_number(text.removesuffix(found[0])) for text in texts):
+        return found[0]
+    return ""
 
 
 def marks(text: str) -> list[str]:

@@ -24,7 +24,8 @@ def read(request: Request) -> tuple[Table, list[str]]:
     with parsing(title, "a workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(request.source.head(-1)))
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
         }
     name = _choose(sheets, request)
     text = io.StringIO()

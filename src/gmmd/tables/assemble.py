@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,19 +11,18 @@ import numpy as np
 
 from gmmd.arrays import AnyArray, Ints
 from gmmd.errors import InputError
-from gmmd.limits import check_limit
 from gmmd.precomputed import Precomputed
 from gmmd.samples import Factor, Notes, Samples, Stream
-from gmmd.tables import pooling
+from gmmd.tables import gathering, pooling
 from gmmd.tables.cells import CellError, Layout
 from gmmd.tables.chunks import Chunks
 from gmmd.tables.encoding import Encoder
 from gmmd.tables.factors import code_type, compact
 from gmmd.tables.features import choose_features, refuse_distances
 from gmmd.tables.labels import Labeller, possible_names
-from gmmd.tables.names import Finder, as_list, flag
+from gmmd.tables.names import as_list, flag
 from gmmd.tables.selection import Selection
-from gmmd.tables.sources import as_table, is_frame
+from gmmd.tables.sources import as_table
 from gmmd.tables.table import Table
 
 _BLANK_LABEL = {
@@ -57,16 +56,14 @@ def to_samples(
         metadata = as_table(metadata)
         metadata = replace(metadata, title="the metadata") if metadata.title == Table.title else metadata
 
-    parts = _parts(data, by, layer, obsm)
+    parts = gathering.split(data, by is not None, layer, obsm)
     if parts is None:
-        table = _surveyed({0: as_table(data, layer, obsm)}, label_names, metadata)[0]
+        table = gathering.surveyed({0: as_table(data, layer, obsm)}, label_names, metadata)[0]
     else:
         aligned = pooling.align(parts, None if columns is None else columns + label_names, exclude)
-        given, parts = parts, _surveyed(aligned, label_names, metadata)
+        as_given, parts = parts, gathering.surveyed(aligned, label_names, metadata)
         table = pooling.pool(parts)
-        exclude = [
-            name for name in exclude if _in(table, name) or not any(_in(p, name) for p in given.values())
-        ]
+        exclude = gathering.still_to_exclude(exclude, table, as_given)
     if not table.length:
         raise InputError(f"There are no rows in {table.title}.")
 
@@ -84,7 +81,7 @@ def to_samples(
     for option, factor in factors.items():
         _drop_blank_labels(table, selection, factor, option, missing)
     if by is None:
-        factors["by"] = _part_labels(table, parts)
+        factors["by"] = gathering.part_labels(table, parts)
     every_group = factors["by"]
     if groups is not None:
         factors["by"] = selection.choose(every_group, groups)
@@ -122,56 +119,6 @@ def to_samples(
         Notes(read, left_out, selection.left_out, by_group and {g: by_group[g] for g in group_factor.labels}),
         None if encoder is None else partial(encoder.encode_points, width=len(table.names)),
     )
-
-
-def _parts(data: Any, by: Any, layer: str | None, obsm: str | None) -> dict[Hashable, Table] | None:
-    """The tables to pool, or None if the data are one table."""
-    if not isinstance(data, list | tuple | Mapping):
-        return None
-    members: Mapping[Any, Any] = (
-        data if isinstance(data, Mapping) else dict(enumerate(data[:1] if by is not None else data))
-    )
-    if not members:
-        raise InputError("There are no data: give at least two groups.")
-    if by is not None:
-        first = next(iter(members.values()))
-        if not (isinstance(first, Table) or is_frame(first) or len(getattr(first, "shape", ())) == 2):
-            return None  # the rows, or the columns, of one table
-        members = data if isinstance(data, Mapping) else dict(enumerate(data))
-    check_limit("groups", len(members))
-    return {
-        label.item() if isinstance(label, np.generic) else label: as_table(member, layer, obsm)
-        for label, member in members.items()
-    }
-
-
-def _surveyed(
-    parts: dict[Hashable, Table], names: list[Any], metadata: Table | None
-) -> dict[Hashable, Table]:
-    if not any(isinstance(part.values, Chunks) for part in parts.values()):
-        return parts
-    from gmmd.tables.survey import survey
-
-    return {label: survey(part, names, metadata, share=len(parts)) for label, part in parts.items()}
-
-
-def _in(table: Table, name: Any) -> bool:
-    return Finder(table.names, table.title).find(name) is not None
-
-
-def _part_labels(table: Table, parts: pooling.Parts | None) -> Factor:
-    if parts is None:
-        raise InputError(
-            f"Say which rows make a group: give {flag('by')} a column's name or one label for each row, "
-            "or give one table for each group."
-        )
-    codes = np.arange(
-        len(parts), dtype=code_type(len(parts)) if isinstance(table.values, Chunks) else np.intp
-    )
-    for label, part in parts.items():
-        if not part.length:
-            raise InputError(f"Group {label!r} has no rows.")
-    return Factor(None, codes.repeat([part.length for part in parts.values()]), list(parts))
 
 
 def _drop_blank_labels(table: Table, selection: Selection, factor: Factor, option: str, missing: str) -> None:

@@ -13,6 +13,8 @@ from gmmd.errors import InputError
 from gmmd.tables.table import Numbered, Table
 
 STREAM_BYTES = 256 << 20  # input larger than this is not held in memory
+CHUNK_ROWS = 100_000
+CHUNK_CELLS = 2_000_000
 
 T = TypeVar("T")
 
@@ -45,7 +47,7 @@ class Chunks:
 
 
 def chunk_rows(width: int) -> int:
-    return max(1, min(100_000, 2_000_000 // max(width, 1)))
+    return max(1, min(CHUNK_ROWS, CHUNK_CELLS // max(width, 1)))
 
 
 def is_large_map(data: object) -> bool:

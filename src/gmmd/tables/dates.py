@@ -51,6 +51,12 @@ def _is_date(value: Any) -> bool:
     return isinstance(value, str) and bool(_DATE.fullmatch(value.strip()))
 
 
+def names_dates(name: str) -> bool:
+    """Whether numbers under this name could be dates."""
+    own = words(name)
+    return own == "month" or any(pattern.fullmatch(own) for pattern in (_DATE_NAME, _TIME_NAME, _YEAR_NAME))
+
+
 def numbers_are_dates(name: str, low: float, high: float, whole: bool) -> bool:
     """Whether a name and a range say that numbers are years, months, spreadsheet days or epoch times."""
     if 1 <= low <= high <= 12:

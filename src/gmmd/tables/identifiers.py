@@ -6,6 +6,8 @@ import numpy as np
 
 from gmmd.arrays import Floats, Ints
 
+LEAST_SUBJECTS = 8  # fewer values, under a name that says nothing, are a category or a scale
+
 
 def is_counter(values: Floats) -> bool:
     """Whether whole numbers are spread as only a count of the rows is."""
@@ -41,7 +43,7 @@ def looks_like_subjects(values: Floats, groups: Ints, *, named: bool, measured: 
         return False
     if named:
         return len(levels) > group_count
-    if len(levels) < max(8, 2 * group_count) or np.mean(counts > 1) < 0.8:
+    if len(levels) < max(LEAST_SUBJECTS, 2 * group_count) or np.mean(counts > 1) < 0.8:
         return False
     if not measured:
         return True

@@ -16,8 +16,8 @@ from gmmd.errors import InputError
 from gmmd.tables import dates
 from gmmd.tables.cells import Layout
 from gmmd.tables.factors import is_blank
-from gmmd.tables.identifiers import is_counter, looks_like_subjects
-from gmmd.tables.names import always_names_ids, flag, is_unnamed, names_ids, words
+from gmmd.tables.identifiers import LEAST_SUBJECTS, is_counter, looks_like_subjects
+from gmmd.tables.names import always_names_ids, flag, fold, is_unnamed, names_ids, words
 from gmmd.tables.parsing import Values, is_numeric
 
 MOST_LEVELS = 200
@@ -52,9 +52,12 @@ class Judge:
         """How to read those of these columns that are worth comparing, and why the others are not."""
         used: list[int] = []
         categories, parsers, left_out = [], {}, {}
-        columns = [column for _, column in self.frame.items()]
+        obvious = self._obvious_numbers() if len(positions) > 100 else set()
         for position in positions:
-            name, column = self.names[position], columns[position]
+            if position in obvious:
+                used.append(position)
+                continue
+            name, column = self.names[position], self.frame.iloc[:, position]
             kind = self._kind(name, column)
             if kind is Kind.SUBJECT and not self.clustered:
                 raise _subjects_error(name, column)
@@ -72,6 +75,21 @@ class Judge:
             used.append(position)
         layout = Layout([self.names[j] for j in used], np.array(used, np.intp), tuple(categories), parsers)
         return layout, left_out
+
+    def _obvious_numbers(self) -> set[int]:
+        """The columns that need no closer look, found all at once for the sake of wide frames."""
+        numeric = np.flatnonzero([isinstance(own, np.dtype) and is_numeric(own) for own in self.frame.dtypes])
+        if self.chosen:
+            return set(numeric.tolist())
+        head = self.frame.iloc[:1000, numeric].to_numpy(float)
+        measured = (np.floor(head) < head).any(axis=0)
+        if len(head) == len(self.frame):
+            with np.errstate(all="ignore"):
+                measured |= np.fmax.reduce(head) - np.fmin.reduce(head) < LEAST_SUBJECTS - 1
+        names = {position: self.names[position] for position in numeric[measured].tolist()}
+        return {
+            position for position, name in names.items() if not (names_ids(name) or dates.names_dates(name))
+        }
 
     def _kind(self, name: str, column: pd.Series[Any]) -> Kind:
         dtype: Any = column.dtype
@@ -117,11 +135,13 @@ class Judge:
         if not whole:
             return Kind.ID if always_names_ids(name) and not is_unnamed(name) else Kind.NUMBER
         named = names_ids(name)
-        if (named or high - low >= 7) and _subjects(numbers, groups, named=named, measured=True):
+        if (named or high - low >= LEAST_SUBJECTS - 1) and _subjects(
+            numbers, groups, named=named, measured=True
+        ):
             return Kind.SUBJECT
         if is_counter(numbers):
             return Kind.COUNTER
-        # Under a name like "mouse" or "NO", 0s and 1s are a measurement.
+        # Under a name like "mouse", 0s and 1s are a measurement.
         return Kind.ID if named and (high > 1 or always_names_ids(name)) else Kind.NUMBER
 
     def _kind_of_words(self, name: str, parsed: Values) -> Kind:
@@ -146,7 +166,23 @@ class Judge:
             return Kind.TEXT
         if len(values) > 5 and np.mean([len(str(value).split()) for value in values[:MOST_LEVELS]]) >= 6:
             return Kind.TEXT
-        return Kind.MANY if len(values) > MOST_LEVELS else Kind.CATEGORY
+        if len(values) > MOST_LEVELS:
+            return Kind.MANY
+        _check_spellings(name, values)
+        return Kind.CATEGORY
+
+
+def _check_spellings(name: str, values: list[Any]) -> None:
+    """A category spelt one way in one file and another way in the next would make the groups differ."""
+    first_spelling: dict[str, str] = {}
+    for text in (value.strip() for value in values if isinstance(value, str)):
+        other = first_spelling.setdefault(fold(text).removesuffix("."), text)
+        # In short codes, such as the genotypes "Aa" and "aa", the case is meant.
+        if other != text and len(text) >= 4:
+            raise InputError(
+                f"Column {name!r} has both {other!r} and {text!r}. Spell them alike, or, if they are "
+                f"different categories, list the column in {flag('columns')}."
+            )
 
 
 def _whole(numbers: Floats) -> bool:

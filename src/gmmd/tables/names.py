@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -36,6 +37,7 @@ def fold(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
 
 
+@functools.lru_cache(maxsize=8)  # each rule asks about the same name in turn
 def words(name: str) -> str:
     """The words of a name in lower case: "SampleID" and "sample_id" both give "sample id"."""
     return _WORD_BREAK.sub(" ", re.sub(r"#\s*$", " no", name)).strip().lower()
@@ -52,6 +54,8 @@ def is_unnamed(name: str) -> bool:
 
 def names_ids(name: str) -> bool:
     """Whether text or whole numbers under this name are IDs."""
+    if name.strip() == "NO":  # nitric oxide
+        return False
     return always_names_ids(name) or bool(_ID.fullmatch(words(name))) or names_subjects(name)
 
 

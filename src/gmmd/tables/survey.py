@@ -16,7 +16,7 @@ from gmmd.limits import check_limit
 from gmmd.samples import Factor
 from gmmd.tables.chunks import Chunks, chunk_rows
 from gmmd.tables.factors import code_type, concatenate, factorize
-from gmmd.tables.joins import key_columns
+from gmmd.tables.keys import key_columns
 from gmmd.tables.names import Finder
 from gmmd.tables.pooling import stack
 from gmmd.tables.table import Table, is_sparse, take_rows
@@ -31,15 +31,14 @@ def survey(table: Table, label_names: list[Any], metadata: Table | None, share: 
         chunks = Chunks(lambda: [table.values], 1)
     finder = Finder(table.names, table.title)
     wanted = {position for name in label_names if (position := finder.find(name)) is not None}
-    if metadata is not None and not table.plain:
-        wanted.update(key_columns(table.names, metadata.names))
-    positions = sorted(wanted)
+    keys = set() if metadata is None or table.plain else set(key_columns(table.names, metadata.names))
+    positions = sorted(wanted | keys)
     rows_each = -(-chunk_rows(len(table.names)) // (max(chunks.count, 1) * share))
 
     lengths, labels, samples, places = [], [], [], []
     total = 0
     for length, factors, rows, sample in chunks.results(
-        partial(_look, positions, rows_each), itertools.count()
+        partial(_look, positions, keys - wanted, rows_each), itertools.count()
     ):
         lengths.append(length)
         labels.append(factors)
@@ -61,9 +60,16 @@ def survey(table: Table, label_names: list[Any], metadata: Table | None, share: 
     return replace(table, values=chunks, length=total, labels=held if positions else table.labels)
 
 
-def _look(positions: list[int], rows_each: int, chunk: Any, seed: int) -> tuple[int, list[Factor], Ints, Any]:
+def _look(
+    positions: list[int], only_keys: set[int], rows_each: int, chunk: Any, seed: int
+) -> tuple[int, list[Factor], Ints, Any]:
     table = Table(chunk, len(chunk), ())
-    factors = [factorize(table.column(position)) for position in positions]
+    columns = {position: table.column(position) for position in positions}
+    # Fractions are no IDs, and as labels they would fill the memory.
+    no_ids = Factor(None, np.full(len(chunk), -1, np.int8), [])
+    factors = [
+        no_ids if j in only_keys and own.dtype.kind == "f" else factorize(own) for j, own in columns.items()
+    ]
     factors = [
         replace(factor, codes=factor.codes.astype(code_type(len(factor.labels)))) for factor in factors
     ]

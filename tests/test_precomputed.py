@@ -1,0 +1,131 @@
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.spatial.distance import pdist, squareform
+
+from gmmd.errors import InputError
+from gmmd.precomputed import Distances, Gram
+from gmmd.tables import to_samples
+
+IDS = list("uvwxyz")
+LABELS = list("aaabbb")
+
+
+def square(size=6):
+    return squareform(pdist(np.random.default_rng(0).normal(size=(size, 3))))
+
+
+def whole(matrix):
+    return matrix.block(np.arange(matrix.shape[0]), np.arange(matrix.shape[0]))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.array,
+        np.asfortranarray,
+        squareform,
+        lambda m: m.repeat(2, axis=1)[:, ::2],
+        np.ndarray.tolist,
+        pd.DataFrame,
+    ],
+)
+def test_blocks_are_fresh_and_index_the_rows_in_use(form):
+    matrix, in_use = square(30), np.arange(3, 30, 2)
+    rows, cols = np.array([5, 0, 13, 2], np.int8), np.array([2, 9, 0])
+    view = Distances(form(matrix)).checked(in_use)
+    view.block(rows, cols)[:] = -1
+    assert view.shape == (14, 14)
+    np.testing.assert_array_equal(view.block(rows, cols), matrix[np.ix_(in_use[rows], in_use[cols])])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda m: pd.DataFrame(m, IDS, IDS),
+        lambda m: pd.DataFrame(m, IDS, IDS)[IDS[::-1]],
+        lambda m: pd.DataFrame(m, IDS, IDS).reset_index(),
+        lambda m: pd.DataFrame(m, IDS),
+        lambda m: pl.DataFrame(m, schema=IDS),
+        lambda m: SimpleNamespace(data=m, ids=tuple(IDS), condensed_form=None),
+    ],
+)
+def test_ids_come_with_the_matrix(form):
+    given = Distances(form(square()))
+    assert given.ids == tuple(IDS)
+    np.testing.assert_array_equal(whole(given), square())
+
+
+def test_a_memory_map_is_checked_without_a_copy(tmp_path):
+    np.save(tmp_path / "d.npy", square(1500))
+    matrix = np.load(tmp_path / "d.npy", mmap_mode="r")
+    tracemalloc.start()
+    checked = Distances(matrix).checked()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.shares_memory(checked.matrix, matrix)
+    assert peak < matrix.nbytes / 2
+
+
+def test_rounding_is_not_asymmetry():
+    matrix = square()
+    matrix[1, 4] += 1e-10
+    assert to_samples(Distances(matrix), LABELS).rows.shape == (6, 6)
+
+
+@pytest.mark.parametrize("size", [6, 700])
+@pytest.mark.parametrize(
+    ("change", "message"), [(0.3, "not symmetric"), (np.nan, "blank"), (np.inf, "infinite")]
+)
+@pytest.mark.parametrize("above", [True, False])
+def test_a_bad_entry_is_named(size, change, message, above):
+    matrix, last = square(size), size - 1
+    matrix[(1, last) if above else (last, 1)] += change
+    with pytest.raises(InputError, match=message) as caught:
+        Distances(matrix, [f"s{i}" for i in range(size)]).checked()
+    assert "'s1'" in str(caught.value)
+    assert f"'s{last}'" in str(caught.value)
+
+
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "blank"), (-1, "negative")])
+@pytest.mark.parametrize("pair", [(0, 1), (0, 5), (1, 2), (2, 4), (4, 5)])
+def test_a_bad_condensed_entry_is_named(value, message, pair):
+    matrix = square()
+    matrix[pair] = value
+    with pytest.raises(InputError, match=rf"\({pair[0]}, {pair[1]}\).*{message}"):
+        Distances(squareform(matrix, checks=False)).checked()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Distances(np.zeros((3, 4))), "square"),
+        (lambda: Distances(np.zeros(4)), "fits no n"),
+        (lambda: Distances(square() * 1j), "real numbers"),
+        (lambda: Distances(square(), IDS[1:]), "5 IDs"),
+        (lambda: Distances(square(), list("uvwxyu")), "'u' is repeated"),
+        (lambda: Distances(pd.DataFrame(square(), IDS, list("uvwxyq"))), "row 'z'"),
+        (lambda: Distances(np.exp(-square())).checked(), "gmmd.Gram"),
+        (lambda: Gram(square()).checked(), "gmmd.Distances"),
+        (lambda: to_samples(square(), LABELS), "gmmd.Distances"),
+        (lambda: to_samples(pd.DataFrame(square(), IDS, IDS).assign(site=LABELS), "site"), "gmmd.Distances"),
+        (lambda: to_samples(Distances(square()), LABELS, exclude="x"), "no columns"),
+        (lambda: to_samples([Distances(square()), Distances(square())]), "one matrix"),
+    ],
+)
+def test_the_wrong_kind_of_matrix(make, message):
+    with pytest.raises(InputError, match=message):
+        make()
+
+
+def test_labels_are_matched_by_id_and_blank_ones_leave_the_matrix():
+    labels = pd.Series(["a", None, "a", "b", "b", "b"], IDS).iloc[::-1]
+    samples = to_samples(Gram(np.exp(-square()), IDS), labels)
+    assert isinstance(samples.rows, Gram)
+    assert samples.ids == list("uwxyz")
+    assert samples.groups.codes.tolist() == [0, 0, 1, 1, 1]
+    np.testing.assert_array_equal(whole(samples.rows), np.exp(-np.delete(np.delete(square(), 1, 0), 1, 1)))
