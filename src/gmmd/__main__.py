@@ -1,0 +1,5 @@
+"""`python -m gmmd`."""
+
+from gmmd.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,96 @@
+"""What each command does. It returns its text and its exit status."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gmmd import api
+from gmmd.cli import follow_ups, names, settings
+from gmmd.cli.settings import flag, given
+from gmmd.engine.engines import Exact
+from gmmd.errors import InputError
+from gmmd.inference.methods import Method, Normal, Permutation
+from gmmd.output import check_writable, input_files, plain
+
+RAN, DIFFERENT = 0, 3
+
+
+def compare(options: Namespace) -> tuple[str, int]:
+    method, alpha = settings.method(options), options.fail_below
+    follow_ups.check(options)
+    _check_outputs(options)
+    if alpha is not None:
+        _check_alpha(alpha, method)
+    with settings.connected(options.scheduler) as client:
+        engine = settings.engine(options, client)
+        work = {"engine": engine} if engine else {"client": client, "threads": options.threads}
+        work = {name: value for name, value in (work | {"rng": options.seed}).items() if value is not None}
+        result = _call(api.compare, options, method=method, **work)
+        if alpha is not None and (floor := result.outcome.floor) is not None and floor > alpha:
+            raise InputError(
+                f"--fail-below {alpha:g} could never fire: the smallest p that these groups and their design "
+                f"allow is {floor:.3g}. Use more rows or a larger ALPHA."
+            )
+        found = follow_ups.follow_ups(result, options)
+        if options.report is not None:
+            result.report(options.report, **given(options, "control", "adjust"))
+        if options.json:
+            text = _json(result.to_dict() | {part.key: part.value for part in found})
+        else:
+            text = "\n\n".join([str(result), *(part.text for part in found)])
+    return text, DIFFERENT if alpha is not None and result.pvalue <= alpha else RAN
+
+
+def estimate(options: Namespace) -> tuple[str, int]:
+    if options.gamma is not None and options.estimator != "weighted":
+        raise InputError("--gamma applies to --estimator weighted.")
+    with settings.connected(options.scheduler) as client:
+        engine = settings.engine(options, client) or Exact(threads=options.threads, client=client)
+        value = _call(api.estimate, options, engine=engine, **given(options, "estimator", "eta", "gamma"))
+    return _json({"statistic": plain(value)}) if options.json else str(value), RAN
+
+
+COMMANDS = {"compare": compare, "estimate": estimate}
+
+
+def _call(function: Callable[..., Any], options: Namespace, **own: Any) -> Any:
+    shared = given(options, "metadata", "layer", "obsm", "missing", "metric", "scale", "device")
+    call = partial(function, settings.files(options), kernel=settings.kernels(options), **shared, **own)
+    return names.with_names(call, given(options, *names.OPTIONS), _paths(options))
+
+
+def _paths(options: Namespace) -> list[str]:
+    return [*options.files, *given(options, "metadata").values()]
+
+
+def _check_outputs(options: Namespace) -> None:
+    # Standard input may be a file too, by redirection.
+    inputs = input_files(["/dev/stdin" if path == "-" else path for path in _paths(options)])
+    taken: dict[Path, str] = {}
+    for option, path in given(options, "report", *follow_ups.CSV_OPTIONS).items():
+        if path == "-":
+            raise InputError(f"{flag(option)} writes a file, not standard output. Give it a name.")
+        other = taken.setdefault(check_writable(path, inputs), option)
+        if other != option:
+            raise InputError(f"{flag(other)} and {flag(option)} would both write {path!r}.")
+
+
+def _check_alpha(alpha: float, method: Method) -> None:
+    if not 0 < alpha < 1:
+        raise InputError(f"--fail-below takes a p-value between 0 and 1, such as 0.01, not {alpha:g}.")
+    if isinstance(method, Normal) and not method.corrected:
+        raise InputError("--fail-below needs a test that holds its level, which --no-corrected does not.")
+    if isinstance(method, Permutation) and (floor := 1 / (method.n_resamples + 1)) > alpha:
+        raise InputError(
+            f"--fail-below {alpha:g} could never fire: the smallest p with {method.n_resamples:,} "
+            f"permutations is {floor:.3g}. Raise --n-resamples, or use --method moments."
+        )
+
+
+def _json(values: dict[str, Any]) -> str:
+    return json.dumps(values, indent=2, allow_nan=False)

@@ -1,0 +1,94 @@
+"""The follow-ups that the options ask for, each as text and as JSON."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from gmmd.cli.settings import given
+from gmmd.errors import InputError
+from gmmd.inference.interval import check_level
+from gmmd.inference.multiple import adjustment
+from gmmd.limits import check_count
+from gmmd.output import plain, printable
+from gmmd.results import Result, Table
+
+CSV_OPTIONS = ("pairwise_csv", "columns_csv", "views_csv", "typical_rows_csv")
+
+
+class FollowUp(NamedTuple):
+    key: str
+    value: Any
+    text: str
+
+
+def _wants_pairs(options: Namespace) -> bool:
+    return bool(options.pairwise or given(options, "control", "pairwise_csv"))
+
+
+def _wants_columns(options: Namespace) -> bool:
+    return bool(options.column_tests or given(options, "columns_csv"))
+
+
+def check(options: Namespace) -> None:
+    """Refuse now what would otherwise fail after a long run."""
+    if options.adjust is not None:
+        adjustment(options.adjust)
+        if not (_wants_pairs(options) or _wants_columns(options) or options.report):
+            raise InputError("--adjust applies to --pairwise, --control, --column-tests and --report.")
+    if options.level is not None:
+        check_level(options.level)
+    if options.typical_rows is not None:
+        check_count("rows", options.typical_rows)
+    if options.equivalence is not None and not options.equivalence > 0:
+        raise InputError("--equivalence takes a positive GMMD², such as 0.01.")
+    if options.kind is not None and _wants_columns(options):
+        raise InputError(f"With --{options.kind} there are no columns to test.")
+
+
+def follow_ups(result: Result, options: Namespace) -> list[FollowUp]:
+    return [*_effects(result, options), *_tables(result, options)]
+
+
+def _effects(result: Result, options: Namespace) -> Iterator[FollowUp]:
+    def numbers(record: Any) -> dict[str, Any]:
+        return {name: plain(value) for name, value in asdict(record).items()}
+
+    if options.level is not None:
+        for key, what, interval in (
+            ("interval", "GMMD²", result.confidence_interval(options.level)),
+            ("effect_size", "the 0-to-1 scale", result.effect_size(options.level)),
+        ):
+            text = f"{100 * options.level:g}% interval for {what}: {interval.low:.3g} to {interval.high:.3g}"
+            yield FollowUp(key, numbers(interval), text)
+    if options.equivalence is not None:
+        found = result.equivalence(options.equivalence)
+        text = (
+            f"Equivalence: p = {found.pvalue:.3g} for GMMD² below {found.margin:g}; a small p shows that the "
+            f"groups are alike.\nLeast surely alike: {printable(found.view)}, at {found.statistic:.3g}."
+        )
+        yield FollowUp("equivalence", numbers(found), text)
+
+
+def _tables(result: Result, options: Namespace) -> Iterator[FollowUp]:
+    counts = given(options, "typical_rows").values()
+    tables: dict[str, tuple[object, Callable[[], Table[Any]]]] = {
+        "views": (options.views, lambda: result.views),
+        "pairwise": (
+            _wants_pairs(options),
+            lambda: result.pairwise(**given(options, "control", "adjust", "level")),
+        ),
+        "columns": (_wants_columns(options), lambda: result.columns(**given(options, "adjust"))),
+        "typical_rows": (counts, lambda: result.typical_rows(*counts)),
+    }
+    for key, (is_wanted, make) in tables.items():
+        path = getattr(options, f"{key}_csv")
+        if is_wanted or path is not None:
+            table = make()
+            if path is not None:
+                table.to_csv(path)
+            # A saved table need not fill the screen as well.
+            text = table.text() if path is None else repr(table)
+            yield FollowUp(key, table.to_dicts(), f"{key.replace('_', ' ').capitalize()}\n{text}")

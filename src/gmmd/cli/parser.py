@@ -1,0 +1,157 @@
+"""The options. Each is None unless it was given, so that the defaults live in the library alone."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, BooleanOptionalAction, HelpFormatter
+from functools import partial
+from typing import NoReturn
+
+from gmmd import __version__
+from gmmd.engine.engines import ENGINES
+from gmmd.errors import InputError
+from gmmd.inference.methods import METHODS
+from gmmd.inference.multiple import ADJUSTMENTS
+from gmmd.kernels import KERNELS
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def parser() -> ArgumentParser:
+    top = _Parser(prog="gmmd", description="Do these groups come from the same distribution?")
+    top.add_argument("--version", action="version", version=f"gmmd {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose, sections in (
+        ("compare", "Test whether the groups differ.", (_data, _kernel, _test, _follow_ups, _output)),
+        ("estimate", "Estimate GMMD² without a test.", (_data, _kernel, _estimator)),
+    ):
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            usage="%(prog)s FILE... [options]",
+            formatter_class=partial(HelpFormatter, max_help_position=28),
+            allow_abbrev=False,
+        )
+        command.add_argument(
+            "files",
+            nargs="+",
+            metavar="FILE",
+            help="one table with --by, or one a group; - is standard input",
+        )
+        command.add_argument("--json", action="store_true", help="print JSON and nothing else")
+        for add_section in (*sections, _reading, _engine):
+            add_section(command)
+    return top
+
+
+def _data(command: ArgumentParser) -> None:
+    add = command.add_argument_group(
+        "rows and columns", r"For several names, repeat an option or use commas. \, is a comma in a name."
+    ).add_argument
+    names = partial(add, action="append", metavar="NAME")
+    names("--by", help="the column that holds the groups")
+    names("--columns", help="compare only these (default: all but counters, IDs, dates and free text)")
+    names("--exclude", help="leave these columns out")
+    names("--groups", help="compare only these groups")
+    names("--strata", help="batches, blocks or pairs: labels swap only within one")
+    names("--clusters", help="subjects with several rows: each is one observation")
+    add("--metadata", metavar="FILE", help="a table, joined by ID, that holds --by, --strata and --clusters")
+    add("--layer", metavar="NAME", help="the AnnData layer to use")
+    add("--obsm", metavar="NAME", help="the AnnData .obsm entry to use")
+    add(
+        "--missing", metavar="RULE", help="keep a blank as a value (default), drop its row, or raise an error"
+    )
+
+
+def _kernel(command: ArgumentParser) -> None:
+    add = command.add_argument_group("kernel").add_argument
+    add(
+        "--kernel",
+        action="append",
+        type=str.lower,
+        choices=["auto", *KERNELS],
+        metavar="NAME",
+        help=f"auto (default), or any of {', '.join(KERNELS)}",
+    )
+    add("--bandwidth", type=float, metavar="H", help="default: the median distance; alone, it means gaussian")
+    add("--exponent", type=float, metavar="E", help="of the energy kernel; 2 gives PERMANOVA")
+    add("--nu", type=float, help="of the matern kernel: 0.5, 1.5 or 2.5")
+    add("--metric", metavar="NAME", help="any distance that SciPy knows (default: euclidean)")
+    add(
+        "--scale", action=BooleanOptionalAction, help="put the columns on a common scale, or keep their units"
+    )
+
+
+def _test(command: ArgumentParser) -> None:
+    add = command.add_argument_group("test").add_argument
+    add("--method", type=str.lower, choices=METHODS, help="default: permutation")
+    add("--n-resamples", "--permutations", type=int, metavar="N", help="default: 9999")
+    add("--gamma", type=float, help="the γ of --method normal")
+    add(
+        "--corrected",
+        action=BooleanOptionalAction,
+        help="of --method normal; off gives the paper's statistic",
+    )
+    add("--seed", type=int, metavar="N", help="default: 0, so every run gives the same answer")
+
+
+def _estimator(command: ArgumentParser) -> None:
+    add = command.add_argument_group("estimator").add_argument
+    add("--estimator", metavar="NAME", help="unbiased (default), naive or weighted")
+    add(
+        "--eta", type=weights, metavar="A,B,...", help="the groups' weights, in order (default: their shares)"
+    )
+    add("--gamma", type=float, help="the γ of --estimator weighted")
+
+
+def weights(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+def _follow_ups(command: ArgumentParser) -> None:
+    add = command.add_argument_group("follow-ups").add_argument
+    add("--pairwise", action="store_true", help="test every pair of groups")
+    add("--control", metavar="GROUP", help="test each group against this one instead")
+    add("--column-tests", action="store_true", help="test each column on its own")
+    add("--views", action="store_true", help="show each view's own p-value")
+    add("--typical-rows", type=int, metavar="N", help="list the N rows that most set each group apart")
+    add("--equivalence", type=float, metavar="MARGIN", help="test that GMMD² is below the margin")
+    add("--adjust", metavar="RULE", help=f"for many tests: {' or '.join(ADJUSTMENTS)} (default: holm)")
+    add("--level", type=float, help="of the intervals (default: 0.95)")
+
+
+def _output(command: ArgumentParser) -> None:
+    add = command.add_argument_group("output").add_argument
+    add("--report", metavar="FILE", help="write one self-contained HTML page")
+    add("--pairwise-csv", metavar="FILE", help="save the table of pairs")
+    add("--columns-csv", metavar="FILE", help="save the table of columns")
+    add("--views-csv", metavar="FILE", help="save the table of views")
+    add("--typical-rows-csv", metavar="FILE", help="save the typical rows")
+    add("--fail-below", type=float, metavar="ALPHA", help="exit with status 3 if p is at most ALPHA")
+
+
+def _reading(command: ArgumentParser) -> None:
+    section = command.add_argument_group("reading FILE", "What is not given is detected.")
+    add, kind = section.add_argument, section.add_mutually_exclusive_group().add_argument
+    kind("--distances", dest="kind", action="store_const", const="distances", help="it is a distance matrix")
+    kind("--gram", dest="kind", action="store_const", const="gram", help="it is a matrix of kernel values")
+    add("--sep", metavar="CHAR", help="the character between fields, or tab or space")
+    add("--decimal", metavar="CHAR", help="the decimal mark")
+    add("--thousands", metavar="CHAR", help="the mark between groups of digits")
+    add("--encoding", metavar="NAME", help="any that Python knows")
+    add("--header", type=int, metavar="LINE", help="the line with the column names, from 1; 0 for none")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 1")
+    add("--id-column", metavar="NAME", help="the column of row IDs")
+    add("--stream", action=BooleanOptionalAction, help="read it in chunks, or whole")
+
+
+def _engine(command: ArgumentParser) -> None:
+    add = command.add_argument_group("engine").add_argument
+    add("--engine", type=str.lower, choices=ENGINES, help="every pair of rows, or linear time")
+    add("--rank", type=int, metavar="N", help="the number of landmarks; alone, it means features")
+    add("--threads", type=int, metavar="N", help="default: all cores")
+    add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+    add("--device", metavar="NAME", help="a PyTorch device, such as cuda")

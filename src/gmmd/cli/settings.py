@@ -1,0 +1,106 @@
+"""Options as the library's objects. One that nothing takes is refused."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from inspect import signature
+from typing import Any, TypeVar
+
+from gmmd.engine.engines import ENGINES, Engine
+from gmmd.errors import InputError
+from gmmd.files import File
+from gmmd.inference.methods import METHODS, Method
+from gmmd.kernels import KERNELS, Kernel
+
+Made = TypeVar("Made")
+_CONNECT_SECONDS = 5
+
+
+def given(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def files(options: Namespace) -> list[File]:
+    overrides = given(options, *(field.name for field in fields(File) if field.kw_only))
+    return [File(path, **overrides) for path in options.files]
+
+
+def kernels(options: Namespace) -> list[Kernel] | str:
+    parameters = given(options, "bandwidth", "exponent", "nu")
+    if options.kernel in (None, ["auto"]) and not parameters:
+        return "auto"
+    if "auto" in (options.kernel or ()):
+        raise InputError(
+            "--kernel auto chooses its own kernels, so it goes with no other and takes no settings."
+        )
+    return _made("kernel", KERNELS, options.kernel or [_implied(KERNELS, parameters)], parameters)
+
+
+def method(options: Namespace) -> Method:
+    parameters = given(options, "n_resamples", "gamma", "corrected")
+    return _made("method", METHODS, [options.method or "permutation"], parameters)[0]
+
+
+def engine(options: Namespace, client: Any) -> Engine | None:
+    """None leaves the choice to the library."""
+    parameters = given(options, "rank")
+    if options.engine is None and not parameters:
+        return None
+    name = options.engine or _implied(ENGINES, parameters)
+    return _made("engine", ENGINES, [name], parameters | {"threads": options.threads, "client": client})[0]
+
+
+def _takes(maker: Callable[..., object], parameter: str) -> bool:
+    return parameter in signature(maker).parameters
+
+
+def _implied(makers: Mapping[str, Callable[..., object]], parameters: Mapping[str, Any]) -> str:
+    """The first kind that takes the most of these parameters."""
+    return max(makers, key=lambda name: sum(_takes(makers[name], parameter) for parameter in parameters))
+
+
+def _made(
+    option: str,
+    makers: Mapping[str, Callable[..., Made]],
+    chosen: Sequence[str],
+    parameters: Mapping[str, Any],
+) -> list[Made]:
+    for parameter in parameters:
+        takers = [name for name, maker in makers.items() if _takes(maker, parameter)]
+        if set(takers).isdisjoint(chosen):
+            right, wrong = " or ".join(takers), " or ".join(chosen)
+            raise InputError(f"{flag(parameter)} applies to {flag(option)} {right}, not to {wrong}.")
+    return [
+        makers[name](**{key: value for key, value in parameters.items() if _takes(makers[name], key)})
+        for name in chosen
+    ]
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """A client of the Dask scheduler at this address; None without one."""
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+
+        client: Any = Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: install it with `pip install 'gmmd[dask]'`.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`, and give "
+            "the address that it prints."
+        ) from error
+    with client:
+        if not client.nthreads():
+            raise InputError(f"The scheduler has no workers. Start one with `dask worker {address}`.")
+        yield client
