@@ -62,6 +62,7 @@ SAVED_AS = {
     "currency": with_mass("${:,.2f}"),
     "typeset minus": CSV.replace("-9", "−9"),
     "ledger minus": CSV.replace("-9", "(9)"),
+    "trailing minus": CSV.replace("-9", "9-"),
     "units": with_mass("{} kg"),
     "bom": CSV.encode("utf-8-sig"),
     "utf-16": CSV.encode("utf-16"),

@@ -104,6 +104,12 @@ def test_several_columns_make_the_groups_and_are_not_features():
     assert samples.columns.names == ["x", "y", "z"]
 
 
+def test_the_column_that_groupby_leaves_is_not_a_feature():
+    samples = to_samples(dict(list(FRAME.groupby("g"))))
+    assert samples.notes.columns_left_out == {"g": "names the groups"}
+    assert samples.columns.names == ["x", "y", "z", "batch"]
+
+
 def test_choosing_groups():
     samples = to_samples(X, [1, 1, 2, 2, 3, 3, 3, 4], groups=["3", 1])
     assert samples.groups.labels == [3, 1]
@@ -209,6 +215,7 @@ def test_anndata():
         (X, {"by": list("aaaabbbc")}, "Group 'c' has only one row"),
         (X, {"by": range(8)}, "Every label is unique"),
         (X, {"by": [1, 2] * 3}, "6 labels for 8 rows"),
+        (X, {"by": list("aabb")}, "4 labels for 8 rows"),
         (X, {"by": "g"}, "no named columns"),
         (X, {"by": LABELS, "groups": ["a", "q"]}, "no group 'q'"),
         (X, {"by": LABELS, "missing": "fill"}, "'keep', 'drop' or 'raise'"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from gmmd.tables.factors import distinct
 # Not "None", which is as often a treatment or a category.
 BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
 _FEW = 10_000
+_WHOLE = re.compile(r"[-+]?\d+")
+_PLAIN = re.compile(r"[-+]?\d*\.?\d*([eE][-+]?\d+)?")
 
 
 class UnclearNumberError(Exception):
@@ -67,8 +70,8 @@ def _needs_translating(texts: list[str], count: int, decimal: str | None) -> boo
     words = sum(not notation.is_number(text) for text in probe) * len(texts) / max(len(probe), 1)
     if 2 * words > count:
         return False
-    plain = "0123456789+-eE" if decimal == "," else "0123456789+-eE."
-    return any(text.strip(plain) and notation.is_number(text) for text in texts)
+    plain = _WHOLE if decimal == "," else _PLAIN
+    return any(not plain.fullmatch(text) and notation.is_number(text) for text in texts)
 
 
 def _number(value: Any, decimal: str) -> Any:

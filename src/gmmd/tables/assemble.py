@@ -93,9 +93,12 @@ def to_samples(
             raise InputError(f"A matrix has no columns for {flag('columns')} or {flag('exclude')} to choose.")
         rows, encoder, left_out, blanks = table.values.checked(_kept(selection)), None, {}, None
     else:
+        repeats = gathering.label_columns(parts) if parts and by is None and columns is None else []
+        reserved += labeller.used + repeats
         layout, left_out = choose_features(
-            table, every_group.codes, columns, exclude, reserved + labeller.used, clusters is not None
+            table, every_group.codes, columns, exclude, reserved, clusters is not None
         )
+        left_out |= dict.fromkeys(repeats, "names the groups")
         try:
             if parts is None and columns is None:
                 refuse_distances(table, layout)

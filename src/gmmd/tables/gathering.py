@@ -15,7 +15,7 @@ from gmmd.tables.factors import code_type
 from gmmd.tables.names import Finder, flag
 from gmmd.tables.pooling import Parts
 from gmmd.tables.sources import as_table, is_frame
-from gmmd.tables.table import Table
+from gmmd.tables.table import Table, is_pandas
 
 
 def split(data: Any, labelled: bool, layer: str | None, obsm: str | None) -> Parts | None:
@@ -52,6 +52,21 @@ def still_to_exclude(exclude: list[Any], pooled: Table, parts: Parts) -> list[An
         return Finder(table.names, table.title).find(name) is not None
 
     return [name for name in exclude if has(pooled, name) or not any(has(p, name) for p in parts.values())]
+
+
+def label_columns(parts: Parts) -> list[str]:
+    """The columns that only repeat each part's own name, as `groupby` leaves them."""
+    frames = [
+        part.values.sample if isinstance(part.values, Chunks) else part.values for part in parts.values()
+    ]
+    if list(parts) == list(range(len(parts))) or not all(map(is_pandas, frames)):
+        return []
+    names = next(iter(parts.values())).names
+    found = list(range(len(names)))
+    for label, frame in zip(parts, frames, strict=True):
+        first_row = frame.iloc[0].tolist()
+        found = [j for j in found if str(first_row[j]) == str(label) and frame.iloc[:, j].nunique() == 1]
+    return [names[j] for j in found]
 
 
 def part_labels(pooled: Table, parts: Parts | None) -> Factor:

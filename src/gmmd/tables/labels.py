@@ -42,7 +42,9 @@ class Labeller:
 
     def factor(self, option: str, given: Any) -> Factor:
         names = possible_names(given)
-        too_few_for_labels = names and isinstance(names[0], str) and len(names) != self.table.length
+        too_few_for_labels = (
+            names and isinstance(names[0], str) and len(set(names)) == len(names) != self.table.length
+        )
         if is_name(given) or too_few_for_labels or (names and self._all_columns(names)):
             return combine([self._column(option, name) for name in names])
         if self.parts is not None and (each := self._one_for_each_part(given)) is not None:
