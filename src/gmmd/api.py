@@ -17,7 +17,7 @@ from gmmd.files import load_samples
 from gmmd.inference.effect import Estimator, naive_estimate
 from gmmd.inference.methods import Method, Permutation, as_method, weighted_test
 from gmmd.inference.paper import Weights, alternating
-from gmmd.options import analysis_for, kernels_from, seed_from
+from gmmd.options import Placement, analysis_for, kernels_from, seed_from
 from gmmd.output import input_files
 from gmmd.results import Result
 from gmmd.samples import Factor
@@ -42,6 +42,8 @@ def compare(
     method: Method | str = Permutation(),  # noqa: B008 (it is frozen)
     engine: Engine | str | None = None,
     device: str | None = None,
+    threads: int | None = None,
+    client: Any = None,
     rng: Any = 0,
 ) -> Result:
     """Test whether groups of rows come from the same distribution.
@@ -66,13 +68,15 @@ def compare(
         method: `Permutation()`, `Moments()` or `Normal()`.
         engine: `Exact()` or `Features()`; by default the first up to 60,000 rows, and then the second.
         device: A PyTorch device such as "cuda"; by default, where the data is.
+        threads: How many to use; by default one a core. The answer does not depend on it.
+        client: A `distributed.Client`, to work on a Dask cluster.
         rng: A seed or a Generator; None for fresh entropy.
 
     Raises:
         InputError: The data or the options cannot be used. It is a ValueError.
     """
     kernels, method, seed = kernels_from(kernel), as_method(method), seed_from(rng)
-    engine, where = as_engine(engine), device_for(device, data)
+    placement = Placement(as_engine(engine), device_for(device, data), threads, client)
     samples = load_samples(
         data,
         by,
@@ -87,7 +91,7 @@ def compare(
         missing=missing,
     )
     with one_blas_thread():
-        analysis = analysis_for(samples, kernels, metric, scale, method, engine, where, seed)
+        analysis = analysis_for(samples, kernels, metric, scale, method, placement, seed)
         statistic = Estimator(analysis.summary.bins)(analysis.summary.apart())
         return Result(statistic, method, method.run(analysis), analysis, input_files(data, metadata))
 
@@ -105,6 +109,8 @@ def estimate(
     scale: bool | None = None,
     engine: Engine | str | None = None,
     device: str | None = None,
+    threads: int | None = None,
+    client: Any = None,
     **table: Any,
 ) -> float:
     """Estimate GMMD² without a test, from every pair of rows unless `engine` says otherwise.
@@ -117,7 +123,8 @@ def estimate(
         kernel: One kernel; "auto" is the Gaussian at the median bandwidth.
         table: `compare`'s options on columns, groups, blanks and designs. The others mean the same too.
     """
-    kernels, engine = kernels_from(kernel), as_engine(engine)
+    kernels = kernels_from(kernel)
+    placement = Placement(as_engine(engine), device_for(device, data), threads, client)
     if estimator not in ("unbiased", "naive", "weighted"):
         raise InputError(f"estimator= takes 'unbiased', 'naive' or 'weighted', not {estimator!r}.")
     if kernels and len(kernels) > 1:
@@ -131,7 +138,7 @@ def estimate(
         kernels = [kernels[0].literal()]
     shares = None if eta is None else _checked_eta(eta, samples.groups)
     with one_blas_thread():
-        analysis = analysis_for(samples, kernels, metric, scale, None, engine, device_for(device, data), 0)
+        analysis = analysis_for(samples, kernels, metric, scale, None, placement, 0)
         if estimator == "weighted":
             return weighted_test(analysis, shares, weights, gamma).as_printed()
         summary = analysis.summary

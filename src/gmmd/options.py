@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -21,6 +22,24 @@ from gmmd.precomputed import Gram, Precomputed
 from gmmd.samples import Samples
 from gmmd.views.default import default_plan
 from gmmd.views.plan import plan_for
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How and where the sums are computed."""
+
+    engine: Engine | None
+    device: Device
+    threads: int | None
+    client: Any
+
+    def engine_for(self, is_exact: bool) -> Engine:
+        """The engine that was asked for, or else the default one."""
+        engine = self.engine or (Exact() if is_exact else Features())
+        given = {name: value for name in ("threads", "client") if (value := getattr(self, name)) is not None}
+        if any(getattr(engine, name) is not None for name in given):
+            raise InputError("Give threads= and client= either to the engine or to the call, not to both.")
+        return replace(engine, **given) if given else engine
 
 
 def kernels_from(kernel: Any) -> list[Kernel] | None:
@@ -51,8 +70,7 @@ def analysis_for(
     metric: Metric,
     scale: bool | None,
     method: Method | None,
-    engine: Engine | None,
-    device: Device,
+    placement: Placement,
     seed: int,
 ) -> Analysis:
     """`method` is None for an estimate alone."""
@@ -73,11 +91,10 @@ def analysis_for(
             f"{type(method).__name__}() assumes many independent rows that can all swap labels, which strata and "
             "clusters rule out. Use the default, Permutation(), which takes every design."
         )
+    engine = placement.engine_for(samples.rows.shape[0] <= EXACT_ROWS or isinstance(method, Normal | None))
+    device = placement.device
     if isinstance(method, Normal):
         _check_normal(kernels or [], engine)
-    if engine is None:
-        is_exact = samples.rows.shape[0] <= EXACT_ROWS or method is None or isinstance(method, Normal)
-        engine = Exact() if is_exact else Features()
 
     is_scaled = (
         not isinstance(samples.rows, Precomputed) and metric in SCALED and (scale is None or bool(scale))
@@ -86,7 +103,7 @@ def analysis_for(
     plan = (
         plan_for(space, kernels)
         if kernels
-        else default_plan(space, with_features=not isinstance(method, Moments))
+        else default_plan(space, with_scans=not isinstance(method, Moments))
     )
     if not device.is_host:
         _check_device(engine, [type(shared.geometry) for shared in plan.kernels])

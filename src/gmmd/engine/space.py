@@ -174,7 +174,7 @@ class Space:
             return replace(geometry, dtype=np.float32) if single and kernels[0].bounded else geometry
         assert isinstance(geometry, Euclidean)
         # An exponent is off by about eps ‖x‖² / h². A kernel that only feeds the test can bear more of that.
-        slack = [1 if reported and place == 0 else 100 for place in range(len(kernels))]
+        slack = [1 if reported and place == 0 else 1000 for place in range(len(kernels))]
         power = 1 if geometry.squares_again else 2
         smooth = all(kernel.smooth for kernel in kernels)
         safe = smooth * min(room * width**power for room, width in zip(slack, widths, strict=True))

@@ -102,6 +102,7 @@ def sums_to_points(kernels: KernelSet, points: Points, order: Sorted, others: Po
     """Kernels by bins by other points: each bin's sum of kernel values with each of those."""
     height, width = kernels.geometry.tile_shape()
     everyone = slice(0, len(others.index))
+    width = max(width, 128)  # a kernel may hold a value for each of that many points
     height *= min(4, max(1, width // everyone.stop))
     sums = np.zeros((len(kernels.kernels), n_bins, everyone.stop))
     for span in order.strips(height):

@@ -42,7 +42,7 @@ def centre_features(sums: Floats, bins: Bins) -> Floats:
     flat = sums.reshape(len(bins), -1)
     units = np.bincount(bins.stratum, bins.size)
     means = (sum_by(flat, bins.stratum, len(units)) / units[:, None])[bins.stratum if len(units) > 1 else 0]
-    centred: Floats = flat - bins.size[:, None] * means
+    centred: Floats = flat - bins.size[:, None].astype(flat.dtype) * means.astype(flat.dtype)
     # What is left of a constant feature is rounding.
     centred *= np.einsum("ij,ij->j", centred, centred) > 1e-11 * np.einsum("ij,ij->j", flat, flat)
     return centred.reshape(sums.shape)

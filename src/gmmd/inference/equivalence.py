@@ -53,10 +53,9 @@ def _effects(analysis: Analysis, replicates: Replicates) -> Iterator[tuple[str, 
     for view in plan.kernel_views[1:]:
         yield view.name, between_bins(summary.tested(view.source)[0])
     for view in plan.feature_views:
-        if view.scores is not None and view.is_standard:
+        if view.is_standard:
             scores = centre_features(view.scores(summary), summary.bins)
-            for candidate in np.moveaxis(scores, 1, 0):
-                yield view.name, between_bins(TERM_WEIGHTS[0] * candidate @ candidate.T)
+            yield view.name, between_bins(TERM_WEIGHTS[0] * scores @ scores.T)
     if analysis.samples.columns is not None:
         columns = ColumnScores(analysis)
         for features in np.split(np.arange(len(columns.column)), run_starts(columns.column)[1:]):

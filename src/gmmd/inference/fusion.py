@@ -23,11 +23,16 @@ class Evidence:
         z *= self.inverse
         self.skew = np.mean(z * z * z, axis=-1, keepdims=True).clip(0.05, 4)
 
-    def __call__(self, values: Floats) -> Floats:
+    def strength(self, values: Floats) -> Floats:
+        """Within a few percent of −log(2p), and rising everywhere."""
         # The Wilson–Hilferty cube root makes a gamma variable nearly normal.
         normal = np.cbrt(np.maximum(1 + (values - self.mean) * (self.inverse * self.skew / 2), 0))
-        normal = (normal - (1 - self.skew**2 / 36)) * (6 / self.skew)
-        # Within a few percent of the inverse normal tail, rising everywhere, and finite in float32.
-        normal = np.maximum(normal, -0.9)
-        evidence: Floats = np.exp(np.minimum(normal * (0.416 * normal + 0.717), 75 + normal / 100))
+        normal = np.maximum((normal - (1 - self.skew**2 / 36)) * (6 / self.skew), -0.85)
+        strength: Floats = normal * (0.416 * normal + 0.717)
+        return strength
+
+    def __call__(self, values: Floats) -> Floats:
+        strength = self.strength(values)
+        # Flattened far out, to stay finite in float32.
+        evidence: Floats = np.exp(np.minimum(strength, 70 + strength / 1e4, out=strength), out=strength)
         return evidence

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -17,9 +18,10 @@ from gmmd.engine.row_means import row_means
 from gmmd.engine.summary import Summary
 from gmmd.errors import InputError
 from gmmd.inference.analysis import Analysis, Draw
-from gmmd.inference.moments import centred_kernel, same_group, standardise
+from gmmd.inference.moments import centred_sums, same_group, standardise
+from gmmd.inference.naming import most_telling
 from gmmd.inference.paper import Asymptotics, WeightedTest, Weights, alternating, mean_square
-from gmmd.inference.permutation import Relabellings, permutation_test
+from gmmd.inference.permutation import Relabellings, centred_kernel, permutation_test, standard_scores
 from gmmd.inference.statistics import weightings
 from gmmd.limits import check_count
 from gmmd.views.plan import Plan
@@ -65,7 +67,7 @@ class Permutation(Method):
         return Outcome(
             found.pvalue,
             found.view_pvalues.tolist(),
-            int(found.view_evidence.argmax()),
+            found.strongest,
             floor=min(tried.floor, found.pvalue),
             relabellings=tried.count - (not tried.is_complete),
             is_complete=tried.is_complete,
@@ -90,18 +92,22 @@ class Moments(Method):
 def moments_test(summary: Summary, plan: Plan) -> Outcome:
     bins = summary.bins
     labels = [same_group(bins, weighting) for weighting in weightings(bins, adaptive=False)]
-    kernels = (centred_kernel(summary, view.source) for view in plan.kernel_views)
+    scores = [standard_scores(view, summary) for view in plan.feature_views]
+    matrices = [centred_kernel(summary, view.source)[0] for view in plan.kernel_views]
+    kernels = (centred_sums(sums, summary) for sums in chain(matrices, (sums @ sums.T for sums in scores)))
     found = [[standardise(same, kernel) for same in labels] for kernel in kernels]
     total, alike = log_arrangements(bins)
     floor = max(math.exp(alike - total), 1e-300)
     pvalues = np.array([[1.0 if z is None else z.pvalue for z in row] for row in found])
     by_view = (pvalues.min(axis=1) * len(labels)).clip(floor, 1)
-    weights = np.array([view.weight for view in plan.kernel_views])
+    weights = np.array([view.weight for view in plan.views])
     shared = by_view * weights.sum() / weights
     strongest = int(shared.argmin())
     z, skewness = found[strongest][int(pvalues[strongest].argmin())] or (0.0, 0.0)
     pvalue = min(float(shared[strongest]), 1.0)
-    return Outcome(pvalue, by_view.tolist(), strongest, floor=floor, z=z, skewness=skewness)
+    strengths = np.log(weights / weights.max() / pvalues.min(axis=1)).clip(0)
+    named = most_telling(plan, strengths, bins, matrices, scores)
+    return Outcome(pvalue, by_view.tolist(), named, floor=floor, z=z, skewness=skewness)
 
 
 @dataclass(frozen=True)

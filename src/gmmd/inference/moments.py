@@ -58,9 +58,8 @@ def same_group(bins: Bins, weighting: Weighting) -> Centred:
     return Centred((bins.group[:, None] == bins.group) * weighting.weights[bins.group], bins)
 
 
-def centred_kernel(summary: Summary, kernel: int) -> Centred | None:
+def centred_sums(sums: Floats, summary: Summary) -> Centred | None:
     """None if nothing but rounding is left."""
-    sums = summary.tested(kernel)[0]
     centred = Centred(sums / (np.abs(sums).max() or 1.0), summary.bins)
     return centred if centred.kept > 16 * summary.rounding else None
 

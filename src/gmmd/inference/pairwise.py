@@ -124,4 +124,4 @@ def _compare(
         found = permutation_test(summary, plan, tried, Threads(1))
         if tried.is_complete or found.pvalue > SMALL or most <= FIRST_ROUND:
             break
-    return pair, (statistic, low, high, found.pvalue, plan.views[int(found.view_evidence.argmax())].name)
+    return pair, (statistic, low, high, found.pvalue, plan.views[found.strongest].name)

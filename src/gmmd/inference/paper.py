@@ -16,7 +16,7 @@ from gmmd.engine.summary import Summary
 from gmmd.errors import InputError
 from gmmd.inference.centring import centre
 from gmmd.inference.effect import Estimator, naive_estimate
-from gmmd.inference.moments import Standardised, centred_kernel, same_group, standardise
+from gmmd.inference.moments import Standardised, centred_sums, same_group, standardise
 from gmmd.inference.statistics import gmmd_weights
 
 Weights: TypeAlias = Callable[[int, float], Floats]
@@ -120,7 +120,7 @@ class WeightedTest:
         second = float(2 * np.vdot(estimator.by_bin() ** 2, pairs) * mean_square * (count - 1) / (count - 3))
 
         found = self._asymptotics(weighted, second)
-        alone = standardise(same_group(bins, gmmd_weights(bins)), centred_kernel(summary, 0))
+        alone = standardise(same_group(bins, gmmd_weights(bins)), centred_sums(summary.apart(), summary))
         if alone is None:
             return None, found
         skewness = alone.skewness * (second / (first + second)) ** 1.5

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from gmmd.engine.summary import Summary
 from gmmd.engine.workers import Workers
 from gmmd.inference.centring import centre, centre_features
 from gmmd.inference.fusion import Evidence
+from gmmd.inference.naming import most_telling
 from gmmd.inference.statistics import Statistics, weightings
 from gmmd.views.plan import Plan, View
 
@@ -67,39 +68,45 @@ class Permuted:
     pvalue: float
     relabellings: Relabellings
     view_pvalues: Floats  # each view alone, in the plan's order
-    view_evidence: Floats  # each view's share of the observed combined statistic
+    strongest: int
     observed: float
     null: Floats  # some permuted values of the statistic that `observed` is one of
 
 
 def permutation_test(summary: Summary, plan: Plan, relabellings: Relabellings, workers: Workers) -> Permuted:
     bins, dtype = summary.bins, relabellings.dtype
-    matrices, noise = _centred_kernels(summary, plan.kernel_views, dtype)
+    matrices = np.empty((len(bins), len(bins), len(plan.kernel_views)), dtype)
+    noise = np.zeros((len(plan.views), 1))
+    for place, view in enumerate(plan.kernel_views):
+        matrices[:, :, place], noise[place] = centred_kernel(summary, view.source)
     scores = [standard_scores(view, summary) for view in plan.feature_views]
-    statistics = Statistics(bins, matrices, scores, weightings(bins, plan.is_adaptive))
+    is_scan = [view.is_scan for view in plan.feature_views]
+    statistics = Statistics(bins, matrices, scores, is_scan, weightings(bins, plan.is_adaptive))
     values = np.concatenate(relabellings.map(statistics, statistics.batch, workers), axis=-1)
 
-    noise = np.append(noise, np.zeros(len(scores)))[:, None]
     flat = np.ptp(values, axis=-1, keepdims=True) <= 2 * (tolerance := tie_tolerance(values, noise))
     lowered = values[..., :1] - tolerance
     if values[..., 0].size == 1:
         pvalue = 1.0 if flat.all() else float(np.mean(values >= lowered))
         scale = ratio(1.0, float(values.std()) * ~flat.all())
         null = (values.ravel()[: _KEPT_NULL + 1] - values.mean()) * scale
-        return Permuted(pvalue, relabellings, np.array([pvalue]), np.ones(1), float(null[0]), null[1:])
+        return Permuted(pvalue, relabellings, np.array([pvalue]), 0, float(null[0]), null[1:])
 
     evidence = Evidence(values)
     weights = (np.array([view.weight for view in plan.views])[:, None] * ~flat).astype(dtype)
     weights = ratio(weights, weights.sum()).astype(dtype)
     by_view, observed = (evidence(values) * weights).sum(axis=0), (evidence(lowered) * weights).sum(axis=0)
     observed *= 1 - 16 * np.finfo(dtype).eps
+    # Only the name of a view hangs on this, so the observed value need not be part of its own yardstick.
+    strengths = (Evidence(values[..., 1:1000]).strength(values[..., :1]) + np.log(weights + 1e-30)).clip(-2)
+    strengths += 2 * ~flat
     combined = by_view.sum(axis=0)
     null = np.log10(np.maximum(combined[: _KEPT_NULL + 1], 1e-3))
     return Permuted(
         float(np.mean(combined >= observed.sum())),
         relabellings,
         np.mean(by_view >= observed, axis=1),
-        ratio(observed[:, 0], observed.sum()),
+        most_telling(plan, strengths.max(axis=0)[:, 0], bins, list(np.moveaxis(matrices, 2, 0)), scores),
         float(null[0]),
         null[1:],
     )
@@ -112,27 +119,22 @@ def tie_tolerance(values: Floats, noise: Floats | float = 0.0) -> Floats:
     return tolerance
 
 
-def _centred_kernels(summary: Summary, views: Sequence[View], dtype: Any) -> tuple[Floats, Floats]:
-    """Bins by bins by views, each of norm 1, and the rounding that centring leaves in each."""
+def centred_kernel(summary: Summary, kernel: int) -> tuple[Floats, float]:
+    """A kernel's centred sums with norm 1, and the rounding in them. All zero if that is all there is."""
     bins = summary.bins
-    matrices, noise = np.zeros((len(bins), len(bins), len(views)), dtype), np.zeros(len(views))
-    for place, view in enumerate(views):
-        sums, is_apart = summary.tested(view.source)
-        sums *= ratio(1.0, max(sums.max(), -sums.min()))  # so that squares stay finite
-        rounding = 4 * summary.rounding * np.linalg.norm(sums)
-        centre(sums, bins.size, bins.stratum, is_apart and not bins.bundled)
-        if (norm := np.linalg.norm(sums)) > 4 * rounding:
-            np.multiply(sums, 1 / norm, out=matrices[:, :, place], casting="same_kind")
-            noise[place] = rounding / norm
-    return matrices, noise
+    sums, is_apart = summary.tested(kernel)
+    sums *= ratio(1.0, max(sums.max(), -sums.min()))  # so that squares stay finite
+    rounding = 4 * summary.rounding * float(np.linalg.norm(sums))
+    centre(sums, bins.size, bins.stratum, is_apart and not bins.bundled)
+    norm = float(np.linalg.norm(sums))
+    scale = 1 / norm if norm > 4 * rounding else 0.0
+    sums *= scale
+    return sums, rounding * scale
 
 
 def standard_scores(view: View, summary: Summary) -> Floats:
-    """A feature view's centred sums, scaled so that its candidates compete on equal terms."""
-    assert view.scores is not None
+    """A feature view's centred sums, scaled so that its features compete on equal terms."""
     scores = centre_features(view.scores(summary), summary.bins)
-    variances = np.einsum("ijk,ijk->jk", scores, scores)
-    if view.keeps_scale:
-        variances = variances.sum(keepdims=True)
-    scores *= ratio(1.0, np.sqrt(variances))
+    variances = np.einsum("ij,ij->j", scores, scores)
+    scores *= ratio(1.0, np.sqrt(variances.sum() if view.keeps_scale else variances))
     return scores

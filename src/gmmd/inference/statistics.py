@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, ratio, slices
+from gmmd.arrays import Floats, Ints, slices
 from gmmd.designs.bins import Bins
 
 UNEVEN = 2  # past this ratio of group sizes, a small group's noise starts to swamp GMMD's weights
@@ -102,38 +103,36 @@ class GroupSums:
 
 
 class Statistics:
-    """A statistic for each weighting and view: first the kernel views, then the feature views.
-
-    A feature view is bins by candidates by features. Its statistic is that of its strongest candidate.
-    """
+    """A statistic for each weighting and view: first the kernel views, then the feature views."""
 
     def __init__(
-        self, bins: Bins, matrices: Floats, scores: Sequence[Floats], weightings: Sequence[Weighting]
+        self,
+        bins: Bins,
+        matrices: Floats,
+        scores: Sequence[Floats],
+        is_scan: Sequence[bool],
+        weightings: Sequence[Weighting],
     ) -> None:
-        flat = [score.reshape(len(bins), -1) for score in scores]
-        features = np.concatenate([np.empty((len(bins), 0)), *flat], axis=1, dtype=matrices.dtype)
+        scores = [sums if scan else _narrowed(sums) for sums, scan in zip(scores, is_scan, strict=True)]
+        features = np.concatenate([np.empty((len(bins), 0)), *scores], axis=1, dtype=matrices.dtype)
         self.sums = GroupSums(bins, matrices, features)
-        self.shapes = [score.shape[1:] for score in scores]
+        edges = list(accumulate((score.shape[1] for score in scores), initial=0))
+        self.spans = [(slice(*ends), scan) for ends, scan in zip(pairwise(edges), is_scan, strict=True)]
         self.weightings = [
-            Weighting(
-                ratio(rule.weights, rule.weights.max())[self.sums.groups].astype(matrices.dtype), rule.largest
-            )
+            Weighting((rule.weights / rule.weights.max()).astype(matrices.dtype), rule.largest)
             for rule in weightings
         ]
-        if bins.n_groups == 2:
-            self.weightings = [Weighting(np.ones(1, matrices.dtype))]
         self.batch = int(np.clip((1 << 19) // self.sums.cells, 16, 1024))
 
     def __call__(self, labels: Ints) -> Floats:
         """Weightings by views by relabellings."""
         pairs, squares = self.sums(labels)
-        views, start = [self._weigh(pairs)], 0
-        for candidates, width in self.shapes:
-            own = squares[:, start : start + candidates * width]
-            if width > 1:
-                own = own.reshape(len(own), candidates, width, -1).sum(axis=2)
-            views.append(self._weigh(own).max(axis=1, keepdims=True))
-            start += candidates * width
+        views = [self._weigh(pairs)]
+        for span, is_scan in self.spans:
+            if is_scan:
+                views.append(self._weigh(squares[:, span]).max(axis=1, keepdims=True))
+            else:
+                views.append(self._weigh(squares[:, span].sum(axis=1, keepdims=True)))
         return np.concatenate(views, axis=1)
 
     def _weigh(self, terms: Floats) -> Floats:
@@ -147,3 +146,12 @@ class Statistics:
                 for rule in self.weightings
             ]
         )
+
+
+def _narrowed(sums: Floats) -> Floats:
+    """Features with the same inner products, but no more of them than the bins can hold."""
+    if sums.shape[1] <= 2 * len(sums):
+        return sums
+    values, vectors = np.linalg.eigh(sums @ sums.T)
+    narrowed: Floats = vectors * np.sqrt(np.maximum(values, 0))
+    return narrowed

@@ -9,36 +9,44 @@ from gmmd.engine.scans import Chunk
 from gmmd.engine.space import Space
 
 MOST_COLUMNS = 2048
-_LEADING = 10
+_LEADING = 8
 
 
 class Axes:
-    """Sums of the rows, with wild values pulled in, and of products of their leading components."""
+    """Sums of the rows, with wild values pulled in, and of products of their directions' leading components."""
 
     def __init__(self, space: Space) -> None:
         scaling = space.scaling
-        self.centre, self.inverse = scaling.centre, scaling.inverse
+        self.centre, self.inverse, self.width = scaling.centre, scaling.inverse, len(scaling.centre)
         self.limit = np.maximum(scaling.limit * scaling.inverse, 1)
-        sample = self._tamed(space.landmarks(max(512, (1 << 19) // len(self.centre))))
+        sample = self._tamed(space.sample if self.width <= 512 else space.landmarks(512))
         self.mean = sample.mean(axis=0)
         sample -= self.mean
-        count, self.width = sample.shape
+        count = len(sample)
         if count > self.width:
             variances, axes = np.linalg.eigh(sample.T @ sample / count)
         else:
             variances, axes = np.linalg.eigh(sample @ sample.T / count)
             axes = sample.T @ axes * ratio(1.0, np.sqrt(np.maximum(variances, 0) * count))
-        kept = np.flatnonzero(variances > 1e-10 * variances[-1])[::-1]
+        kept = np.flatnonzero(variances > max(1e-10 * variances[-1], 1e-20))[::-1]
         self.variances, self.axes = variances[kept], axes[:, kept]
         # The fewer rows a column, the less the smallest variances are to be believed.
-        self.ridge = float(np.median(self.variances)) * (self.width / count) ** 2 if len(kept) else 1.0
-        self.leading = self.axes[:, :_LEADING] / np.sqrt(self.variances[:_LEADING])
-        self.pairs = np.triu_indices(self.leading.shape[1])
+        crowding = np.count_nonzero(self.inverse) / count
+        self.ridge = float(self.variances[len(kept) // 2]) * crowding**2 if len(kept) else 1.0
+        self.softening = self.variances.sum() / 10 or 1.0
+        leading = self.axes[:, :_LEADING]
+        self.leading = leading * ratio(1.0, (sample @ leading / self._length(sample)).std(axis=0))
+        self.pairs = np.triu_indices(leading.shape[1])
 
     def _tamed(self, rows: AnyArray) -> Floats:
         z = as_dense(rows) - self.centre
         z *= self.inverse
         return np.maximum(np.minimum(z, self.limit, out=z), -self.limit, out=z)
+
+    def _length(self, z: Floats) -> Floats:
+        """Dividing by this leaves a row's direction, which neither spread nor outliers disturb."""
+        length: Floats = np.sqrt(np.einsum("ij,ij->i", z, z) + self.softening)[:, None]
+        return length
 
     def __call__(self, chunk: Chunk) -> Floats:
         """By bin: the rows' sums, then the sums of the products."""
@@ -48,14 +56,23 @@ class Axes:
             z = self._tamed(chunk.take(chunk.rows, span))
             z -= self.mean
             chunk.add_up(z, span, rows)
-            components = (z @ self.leading).clip(-3, 3)
-            chunk.add_up_products(components, span, products)
+            chunk.add_up_products(z @ self.leading / self._length(z), span, products)
         return np.concatenate([rows, products[:, self.pairs[0], self.pairs[1]]], axis=1)
 
-    def whitened(self, sums: Floats) -> Floats:
+    def in_units(self, sums: Floats) -> Floats:
+        return sums[:, : self.width] * ratio(self.inverse.max(), self.inverse)
+
+    def products(self, sums: Floats) -> Floats:
+        return sums[:, self.width :]
+
+    def solved(self, sums: Floats, power: float) -> Floats:
+        """The rows' sums times the covariance to the power −`power`.
+
+        A half whitens them. One gives what is left of each column after the others have predicted it.
+        """
         rows = sums[:, : self.width]
         along = rows @ self.axes
-        whitened: Floats = along / np.sqrt(self.variances + self.ridge) @ self.axes.T
-        if len(self.variances) < self.width:
-            whitened += (rows - along @ self.axes.T) / np.sqrt(self.ridge)
-        return whitened
+        solved: Floats = along / (self.variances + self.ridge) ** power @ self.axes.T
+        if len(self.variances) < np.count_nonzero(self.inverse):
+            solved += (rows - along @ self.axes.T) / self.ridge**power
+        return solved * (self.inverse > 0)

@@ -19,10 +19,21 @@ class View:
     name: str  # in plain words
     detail: str
     weight: float
-    source: int = 0  # which of the summary's kernels
-    scores: Callable[[Summary], Floats] | None = None  # bins by candidates by features
-    keeps_scale: bool = False  # whether features count by their variance, or all alike
-    is_standard: bool = False  # whether each feature has variance 1 by row, so that it has an effect size
+    source: int = 0  # which of the summary's kernels or, with `pick`, of its feature sums
+    pick: Callable[[Floats], Floats] | None = None  # from those sums to bins by features
+    is_scan: bool = False  # whether the strongest feature counts, rather than all together
+    keeps_scale: bool = False  # whether features count by their variance, rather than all alike
+    is_standard: bool = (
+        False  # whether each feature has variance about 1 by row, so that it has an effect size
+    )
+    is_general: bool = False  # whether it also sees what more telling views see
+
+    def scores(self, summary: Summary) -> Floats:
+        """Bins by features. Without `pick`, the one feature is a row's mean kernel value."""
+        sums = (
+            summary.row_totals(self.source) if self.pick is None else self.pick(summary.features[self.source])
+        )
+        return sums.reshape(len(sums), -1)
 
 
 @dataclass(frozen=True)

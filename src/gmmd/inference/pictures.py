@@ -1,0 +1,166 @@
+"""The numbers behind the pictures: a map of the rows, columns by group, and the null distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmd.arrays import AnyArray, Floats, Ints, as_dense, ratio, slices, sum_by
+from gmmd.engine.scaling import evenly
+from gmmd.engine.space import computed
+from gmmd.engine.workers import one_blas_thread
+from gmmd.inference.analysis import Analysis, Draw
+from gmmd.inference.methods import Outcome
+from gmmd.inference.moments import Standardised
+from gmmd.inference.witness import some_rows
+from gmmd.samples import Columns, Role
+
+_MAP_ROWS, _MAP_ROWS_A_GROUP, _LANDMARKS = 1200, 30, 400
+_AXES = 50  # for ranking groups, since the two that are drawn may miss the difference
+COLUMN_ROWS = 100_000  # shared evenly among the groups
+_BARS, _LEVELS = 24, 6
+
+
+@dataclass(frozen=True)
+class RowMap:
+    points: Floats  # rows by two
+    group: Ints
+    shares: Floats  # of the variation, along each axis
+    apart: Floats  # how clearly each group lies away from the centre
+
+    def outlying(self, count: int) -> Ints:
+        """The groups whose rows lie most clearly away from the centre, in their own order."""
+        return np.sort(np.argsort(-self.apart, kind="stable")[:count])
+
+
+@one_blas_thread()
+def row_map(analysis: Analysis) -> RowMap:
+    """Kernel principal components, found on a few of the rows and then applied to the others."""
+    places, rows = some_rows(analysis, max(_MAP_ROWS, _MAP_ROWS_A_GROUP * analysis.design.n_groups))
+    first = analysis.plan.first.precise()
+    geometry = first.geometry
+    landmarks = geometry.prepare(rows, evenly(np.arange(len(places)), _LANDMARKS))
+    strip = geometry.strip(landmarks, slice(0, len(landmarks.index)))
+
+    def to_landmarks(index: Ints) -> Floats:
+        squared = strip(geometry.prepare(rows, index), slice(0, len(index)), None)
+        return first.kernels[0].apply(geometry.device.get(squared)).T  # type: ignore[no-any-return]
+
+    among = to_landmarks(landmarks.index)
+    mean = among.mean(axis=0)
+    variances, axes = np.linalg.eigh(among - mean - mean[:, None] + mean.mean())
+    variances[variances <= 1e-11 * np.abs(among).max() * len(among)] = 0  # negative, or only rounding
+    top, axes = variances[::-1][:_AXES], axes[:, ::-1][:, :_AXES]
+    # An eigenvector's sign is arbitrary, and must not flip the picture between machines.
+    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(top))]) * ratio(1.0, np.sqrt(top))
+    index, spans = np.arange(len(places)), slices(0, len(places), _LANDMARKS)
+    scores = np.concatenate([(to_landmarks(index[span]) - mean) @ axes for span in spans])
+    scores -= scores.mean(axis=0)
+    group, n_groups = analysis.samples.groups.codes[places], analysis.design.n_groups
+    apart = ratio((sum_by(scores, group, n_groups) ** 2).sum(axis=1), np.bincount(group, minlength=n_groups))
+    return RowMap(scores[:, :2], group, ratio(top[:2], variances.sum()), apart)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column of numbers. The other arrays have a row for each group."""
+
+    edges: Floats  # of the bars; they leave out wild values
+    shares: Floats
+    quantiles: Floats  # 5, 25, 50, 75 and 95%; NaN for a group that is all blank
+    blank: Floats
+
+
+@dataclass(frozen=True)
+class Categories:
+    levels: Sequence[str]  # the commonest
+    shares: Floats  # groups by those levels, then all the others, then the blank
+
+
+def distributions(analysis: Analysis, names: Sequence[str]) -> list[Numbers | Categories]:
+    """These columns by group, from one pass in which a very large group gives a random share of its rows."""
+    columns, codes = analysis.samples.columns, analysis.samples.groups.codes
+    assert columns is not None
+    encoded = [np.flatnonzero(columns.source == columns.names.index(name)) for name in names]
+    sizes, rng = np.bincount(codes), analysis.rng(Draw.ROWS)
+    chance = COLUMN_ROWS / len(sizes) / sizes
+    groups, values = [], []
+    for start, stop, chunk in analysis.space.chunks():
+        kept = rng.random(stop - start) < chance[codes[start:stop]]
+        rows = computed(chunk)
+        groups.append(codes[start:stop][kept])
+        values.append([_decoded(columns, own, rows[:, own][kept]) for own in encoded])
+    group = np.concatenate(groups).astype(np.intp)
+    return [
+        _numbers(column, group, len(sizes))
+        if columns.role[own[0]] == Role.NUMBER
+        else _categories(column.astype(np.intp), group, len(sizes), [columns.levels[j] for j in own.tolist()])
+        for own, column in zip(encoded, np.concatenate(values, axis=1), strict=True)
+    ]
+
+
+def _decoded(columns: Columns, own: Ints, block: AnyArray) -> Floats:
+    """A column's numbers with NaN for a blank, or the places of its levels."""
+    cells = as_dense(block)
+    if columns.role[own[0]] == Role.NUMBER:
+        return np.where(cells[:, 1:].any(axis=1), np.nan, cells[:, 0])
+    return np.asarray(cells.argmax(axis=1))
+
+
+def _shares(codes: Ints, group: Ints, n_codes: int, n_groups: int) -> Floats:
+    counts = np.bincount(group * n_codes + codes, minlength=n_groups * n_codes).reshape(n_groups, n_codes)
+    return ratio(counts, counts.sum(axis=1, keepdims=True))
+
+
+def _numbers(values: Floats, group: Ints, n_groups: int) -> Numbers:
+    known = ~np.isnan(values)
+    blank = _shares(known.astype(np.intp), group, 2, n_groups)[:, 0]
+    values, group = values[known], group[known]
+    parts = np.split(values[np.argsort(group)], np.bincount(group, minlength=n_groups).cumsum()[:-1])
+    wanted = [0.05, 0.25, 0.5, 0.75, 0.95]
+    quantiles = np.array([np.quantile(part, wanted) if len(part) else [np.nan] * 5 for part in parts])
+    edges = _edges(values, quantiles) if len(values) else np.array([0.0, 1.0])
+    bars = np.searchsorted(edges[1:-1], values, side="right")
+    bars[(values < edges[0]) | (values > edges[-1])] = len(edges) - 1
+    return Numbers(edges, _shares(bars, group, len(edges), n_groups)[:, :-1], quantiles, blank)
+
+
+def _edges(values: Floats, quantiles: Floats) -> Floats:
+    low, high = np.nanmin(quantiles[:, 1]), np.nanmax(quantiles[:, 3])
+    reach = 3 * (high - low) or np.inf
+    low, high = max(values.min(), low - reach), min(values.max(), high + reach)
+    if high - low < 1e6 and (values == values.round()).all():
+        # Bars of unequal numbers of whole values would look like peaks.
+        step = (high - low) // _BARS + 1
+        return np.asarray(np.floor(low) - 0.5 + step * np.arange((high - np.floor(low)) // step + 2))
+    return np.linspace(low, high, _BARS + 1) if low < high else np.array([low - 0.5, high + 0.5])
+
+
+def _categories(codes: Ints, group: Ints, n_groups: int, levels: Sequence[str | None]) -> Categories:
+    shares = _shares(codes, group, len(levels), n_groups)
+    is_blank = np.array([level is None for level in levels])
+    named = np.flatnonzero(~is_blank)
+    ranked = named[np.argsort(-shares[:, named].sum(axis=0), kind="stable")]
+    common = np.sort(ranked[:_LEVELS])
+    rest = shares[:, ranked[_LEVELS:]].sum(axis=1), shares[:, is_blank].sum(axis=1)
+    return Categories([str(levels[place]) for place in common], np.column_stack([shares[:, common], *rest]))
+
+
+@dataclass(frozen=True)
+class Null:
+    edges: Floats
+    shares: Floats
+    observed: float
+    is_permuted: bool  # or else a law fitted to the moments
+
+
+def null_distribution(outcome: Outcome) -> Null:
+    if outcome.null is not None and outcome.observed is not None:
+        values = outcome.null.astype(np.float64).round(6)  # so that ties share a bar
+        counts, edges = np.histogram(values, 50)
+        return Null(edges, counts / len(values), round(outcome.observed, 6), True)
+    edges = np.linspace(-4, 6, 101)
+    tails = np.array([Standardised(edge, outcome.skewness or 0.0).pvalue for edge in edges.tolist()])
+    return Null(edges, -np.diff(tails), outcome.z or 0.0, False)
