@@ -1,0 +1,1 @@
+"""Benchmarks of statistical behaviour, on seeded data."""

@@ -1,0 +1,1 @@
+"""Benchmarks of time and memory, which need a quiet machine."""

@@ -1,0 +1,28 @@
+"""Time one job in this process. A job is a function that prepares its data and returns the call to time."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from importlib import import_module
+from typing import TypeVar
+
+Outcome = TypeVar("Outcome")
+
+
+def repeated(
+    call: Callable[[], Outcome], least: int, most: int, patience: float
+) -> list[tuple[float, Outcome]]:
+    """Seconds and outcomes of at least `least` calls, and of more for as long as the patience lasts."""
+    found: list[tuple[float, Outcome]] = []
+    while len(found) < least or (len(found) < most and sum(seconds for seconds, _ in found) < patience):
+        start = time.perf_counter()
+        outcome = call()
+        found.append((time.perf_counter() - start, outcome))
+    return found
+
+
+if __name__ == "__main__":
+    module, name, options, repeats = json.loads(sys.argv[1])
+    found = repeated(getattr(import_module(module), name)(**options), *repeats)
+    print(json.dumps(min(found, key=lambda timed: timed[0])))
