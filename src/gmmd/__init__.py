@@ -1,13 +1,17 @@
 """Do these groups come from the same distribution, and if not, which differ, by how much, and where?"""
 
-from gmmd.api import compare, estimate
-from gmmd.engine.engines import Exact, Features
-from gmmd.errors import InputError
-from gmmd.files import File
-from gmmd.inference.methods import Moments, Normal, Permutation
-from gmmd.kernels import Custom, Energy, Gaussian, InverseMultiquadric, Laplace, Linear, Matern
-from gmmd.precomputed import Distances, Gram
-from gmmd.results import Result, Table
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gmmd.api import compare, estimate
+    from gmmd.engine.engines import Exact, Features
+    from gmmd.errors import InputError
+    from gmmd.files import File
+    from gmmd.inference.methods import Moments, Normal, Permutation
+    from gmmd.kernels import Custom, Energy, Gaussian, InverseMultiquadric, Laplace, Linear, Matern
+    from gmmd.precomputed import Distances, Gram
+    from gmmd.results import Result, Table
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,3 +36,28 @@ __all__ = [
     "compare",
     "estimate",
 ]
+_HOMES = (
+    "errors",
+    "kernels",
+    "precomputed",
+    "files",
+    "engine.engines",
+    "inference.methods",
+    "results",
+    "api",
+)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Names load on first use, so that `import gmmd` and a Dask worker pay only for what they need."""
+        if name not in __all__:
+            raise AttributeError(f"module 'gmmd' has no attribute {name!r}")
+        modules = (import_module(f"gmmd.{home}") for home in _HOMES)
+        globals()[name] = found = next(vars(module)[name] for module in modules if name in vars(module))
+        return found

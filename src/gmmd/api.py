@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -147,13 +146,13 @@ def estimate(
         return Estimator(summary.bins, shares)(summary.apart())
 
 
-def _checked_eta(eta: Mapping[Any, float] | Sequence[float], groups: Factor) -> Floats:
+def _checked_eta(eta: Any, groups: Factor) -> Floats:
     fault = InputError(
         f"eta must hold a positive weight for each of the {len(groups.labels)} groups, adding up to 1."
     )
     try:
         by_label = hasattr(eta, "keys")
-        values = np.array([eta[label] for label in groups.labels] if by_label else eta, dtype=np.float64)  # type: ignore[index]
+        values = np.array([eta[label] for label in groups.labels] if by_label else eta, dtype=np.float64)
     except (KeyError, TypeError, ValueError):
         raise fault from None
     if values.shape != (len(groups.labels),) or not (values > 0).all() or not abs(values.sum() - 1) < 1e-6:

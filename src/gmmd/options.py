@@ -52,12 +52,12 @@ def kernels_from(kernel: Any) -> list[Kernel] | None:
     return kernels
 
 
-def seed_from(rng: object) -> int:
+def seed_from(rng: Any) -> int:
     """One number that the summary can print, and that gives the same answer when passed back."""
     if isinstance(rng, Integral) and int(rng) >= 0:
         return int(rng)
     try:
-        return int(np.random.default_rng(rng).integers(1 << 53))  # type: ignore[call-overload]
+        return int(np.random.default_rng(rng).integers(1 << 53))
     except (TypeError, ValueError):
         raise InputError(
             f"rng= (--seed) takes a whole number from 0, a Generator or None, not {rng!r}."
@@ -99,7 +99,7 @@ def analysis_for(
     is_scaled = (
         not isinstance(samples.rows, Precomputed) and metric in SCALED and (scale is None or bool(scale))
     )
-    space = Space(samples, metric, is_scaled, device)
+    space = Space(samples, metric, is_scaled, device, engine.local)
     plan = (
         plan_for(space, kernels)
         if kernels

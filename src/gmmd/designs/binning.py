@@ -30,8 +30,7 @@ def bin_units(
         return _within_strata(design, _plan(counts, target, a_group), rng)
 
     # Each stratum with bins of its own loses nothing, but many strata would need too many bins.
-    own_bins = (_BINS_A_CELL + 1) * np.count_nonzero(counts)
-    own_bins = min(own_bins, int(counts.sum()))
+    own_bins = int(np.minimum(counts, _BINS_A_CELL + 1).sum())
     cheap = max(5 * target // 2, 5 * a_group * n_groups // 4)
     pieces = sorted({max(piece, 2 * n_groups) for piece in (12, 6, 4)}, reverse=True)
     smaller = [piece for shift in range(1, 12) if (piece := pieces[-1] >> shift) > 2]
@@ -87,14 +86,14 @@ def _levels(sizes: Ints, target: int, least: int) -> list[tuple[int, Ints]]:
         levels.append((size, numbers))
         left -= numbers * size
         rest = np.where(fine | (left < least * size), left, 0)
-        levels += [(int(odd), (rest == odd).astype(np.intp)) for odd in np.unique(rest[rest > 0])]
+        levels += [(odd, (rest == odd).astype(np.intp)) for odd in sorted(set(rest.tolist()) - {0})]
         left -= rest
     return levels
 
 
 def _dividing(size: int, counts: Ints) -> int:
     """A size a little below this one that leaves few units over, since those can seldom swap."""
-    sizes = np.unique(np.linspace(np.ceil(size * 0.88), size, 32).astype(np.intp))[::-1]
+    sizes = np.arange(size, size * 0.88, -max(1, size // 256)).astype(np.intp)
     over = (counts[:, None] % sizes / counts[:, None]).mean(axis=0)
     return int(sizes[np.argmin(np.maximum(over, 0.015))])
 

@@ -48,7 +48,7 @@ class Design:
     def comparable(self, chosen: Mask | None = None) -> Ints:
         """The counts of the chosen groups, less the strata that hold only one of them."""
         counts = self.counts if chosen is None else self.counts * chosen
-        return counts * (np.count_nonzero(counts, axis=1) > 1)[:, None]
+        return np.where(np.count_nonzero(counts, axis=1, keepdims=True) > 1, counts, 0)
 
 
 def design_of(samples: Samples) -> Design:

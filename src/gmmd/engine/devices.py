@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from gmmd.errors import InputError
 @dataclass(frozen=True)
 class Device:
     like: AnyArray = None  # an array on the device; None for the host
+    widens: bool = False  # whether float32 is computed in float64
 
     @property
     def is_host(self) -> bool:
@@ -24,7 +26,11 @@ class Device:
         return np if self.is_host else namespace(self.like)
 
     def put(self, array: Floats) -> AnyArray:
-        return array if self.is_host else self.xp.asarray(array, device=self.like.device)
+        if self.is_host:
+            return array
+        if self.widens and array.dtype == np.float32:
+            array = array.astype(np.float64)
+        return self.xp.asarray(array, device=self.like.device)
 
     def get(self, array: AnyArray) -> Floats:
         return array if self.is_host else to_host(array)
@@ -35,25 +41,58 @@ HOST = Device()
 
 def device_for(name: str | None, data: object) -> Device:
     """The device that was asked for, or else the one that holds the data."""
-    if name is None:
-        parts = (
-            data.values() if isinstance(data, dict) else data if isinstance(data, list | tuple) else [data]
-        )
-        first = next(iter(parts), None)
-        if isinstance(first, np.ndarray) or not (hasattr(first, "__dlpack__") and hasattr(first, "device")):
-            return HOST
-        where = first.device  # type: ignore[union-attr]
-        return HOST if str(where) == "cpu" else Device(namespace(first).zeros(1, device=where))
-    if name == "cpu":
-        return HOST
+    like = _like_data(data) if name is None else None if name == "cpu" else _like_named(name)
+    return HOST if like is None else Device(like, _shortens_float32(like))
+
+
+def _like_data(data: object) -> AnyArray:
+    parts = data.values() if isinstance(data, dict) else data if isinstance(data, list | tuple) else [data]
+    first: Any = next(iter(parts), None)
+    if not (hasattr(first, "__dlpack__") and hasattr(first, "device")):
+        return None
+    where = first.device
+    # PyTorch calls the kind of device its type, and JAX its platform.
+    if getattr(where, "type", getattr(where, "platform", where)) == "cpu":
+        return None
+    try:
+        like = namespace(first).asarray(np.zeros(1), device=where)
+    except (TypeError, ValueError):
+        return None  # without float64, as on Apple's GPUs, only the host gives every digit
+    return like if like.dtype == namespace(like).float64 else None
+
+
+def _like_named(name: str) -> AnyArray:
     try:
         import torch
-
-        return Device(torch.zeros(1, dtype=torch.float64, device=name))
     except ImportError:
-        raise InputError(f"device={name!r} needs PyTorch: pip install torch") from None
-    except (RuntimeError, AssertionError, TypeError) as error:
+        raise InputError(f"device={name!r} needs PyTorch: install it with `pip install torch`.") from None
+    try:
+        like = torch.zeros(1, dtype=torch.float64, device=name)
+        to_host(like)
+    except (RuntimeError, AssertionError, TypeError, ImportError, BufferError) as error:
+        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise InputError(
-            f"PyTorch cannot use device={name!r}: {str(error).splitlines()[0]}. Install a build of torch "
-            "for your GPU and its driver, or leave the device out."
+            f"PyTorch cannot use device={name!r}: {reason}. Install a build of torch for your GPU and its "
+            "driver, or leave the device out."
         ) from None
+    return like
+
+
+def _shortens_float32(like: AnyArray) -> bool:
+    """Whether float32 products may run in TF32 or half precision, which keep three digits of a distance.
+
+    The settings are global and the user's, so they are read and never changed.
+    """
+    library = type(like).__module__.partition(".")[0]
+    if library == "torch":
+        import torch
+
+        try:
+            is_full = torch.get_float32_matmul_precision() == "highest"
+        except RuntimeError:  # it was set for one back end only
+            is_full = False
+        is_forced = os.environ.get("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE") == "1"
+        return not is_full or is_forced or torch.is_autocast_enabled(like.device.type)
+    if library == "cupy":
+        return os.environ.get("CUPY_TF32", "0") != "0"
+    return library.startswith("jax")

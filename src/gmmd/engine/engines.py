@@ -17,6 +17,7 @@ from gmmd.engine.space import KernelSet, Space
 from gmmd.engine.summary import FullSummary, Summary
 from gmmd.engine.triangle import triangle_sums
 from gmmd.engine.workers import Threads, Workers
+from gmmd.errors import InputError
 from gmmd.limits import check_count
 
 EXACT_ROWS = 60_000  # the default engine is exact up to this
@@ -76,7 +77,9 @@ class Exact(Engine):
         rng: np.random.Generator,
     ) -> Summary:
         rows = space.in_memory()
-        passes = [triangle_sums(shared, rows, binning, self.workers, self.tile) for shared in kernels]
+        passes = [
+            triangle_sums(shared, rows, binning, self.workers, self.local, self.tile) for shared in kernels
+        ]
         return FullSummary(
             binning.bins,
             inside=passes[0][1],

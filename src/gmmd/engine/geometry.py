@@ -11,6 +11,7 @@ import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, slices
 from gmmd.engine.devices import HOST, Device
+from gmmd.engine.workers import ALONE, Workers
 from gmmd.errors import InputError
 from gmmd.precomputed import Precomputed
 
@@ -21,7 +22,7 @@ class Points(NamedTuple):
     """Chosen rows in a chosen order, with whatever a geometry has worked out about them."""
 
     rows: AnyArray
-    index: Ints
+    chosen: Ints
     ready: AnyArray = None
     norms: AnyArray = None
 
@@ -34,7 +35,7 @@ class Geometry(ABC):
     dtype: Any = np.float64
     device: Device = HOST
 
-    def prepare(self, rows: AnyArray, index: Ints) -> Points:
+    def prepare(self, rows: AnyArray, index: Ints, workers: Workers = ALONE) -> Points:
         return Points(rows, index)
 
     @abstractmethod
@@ -44,11 +45,19 @@ class Geometry(ABC):
         """Half a megabyte, so that a tile and its kernel values stay in the cache."""
         return 128, 4096 // np.dtype(self.dtype).itemsize
 
-    def among(self, rows: AnyArray) -> Floats:
-        """The whole matrix for a few rows."""
-        everything = slice(0, rows.shape[0])
-        points = self.prepare(rows, np.arange(rows.shape[0]))
-        return self.device.get(self.strip(points, everything)(points, everything, None))
+    def among(self, rows: AnyArray, others: AnyArray = None) -> Floats:
+        """The whole matrix for a few rows, with themselves or with a few others."""
+        left = self.prepare(rows, np.arange(rows.shape[0]))
+        right = left if others is None else self.prepare(others, np.arange(others.shape[0]))
+        (height, width), matrix = (
+            self.tile_shape(),
+            np.empty((len(left.chosen), len(right.chosen)), self.dtype),
+        )
+        for span in slices(0, len(matrix), height):
+            strip = self.strip(left, span)
+            for columns in slices(0, matrix.shape[1], width):
+                matrix[span, columns] = self.device.get(strip(right, columns, None))
+        return matrix
 
 
 @dataclass(frozen=True)
@@ -77,13 +86,16 @@ class Euclidean(Geometry):
         block = block.astype(np.float64, copy=False)
         return block if self.transform is None else self.transform(block)
 
-    def prepare(self, rows: AnyArray, index: Ints) -> Points:
+    def prepare(self, rows: AnyArray, index: Ints, workers: Workers = ALONE) -> Points:
         ready = np.empty((len(index), len(self.factor) + 2), dtype=self.dtype)
-        for span in slices(0, len(index), _CELLS // len(self.factor)):
+
+        def fill(_: None, span: slice) -> None:
             block = as_dense(self.values(rows, index[span]))
             block -= self.centre
             block *= self.factor
             ready[span, :-2], ready[span, -2], ready[span, -1] = block, 1, np.einsum("ij,ij->i", block, block)
+
+        list(workers.map(fill, None, slices(0, len(index), 2 * _CELLS // len(self.factor))))
         return Points(rows, index, self.device.put(ready), ready[:, -1].copy())
 
     def strip(self, points: Points, span: slice) -> Strip:
@@ -121,7 +133,7 @@ class Euclidean(Geometry):
     def _repair(
         self, squared: Floats, points: Points, span: slice, others: Points, columns: slice, i: Ints, j: Ints
     ) -> None:
-        left, right = points.index[span], others.index[columns]
+        left, right = points.chosen[span], others.chosen[columns]
         if len(i) > max(squared.size // 8, 1 << 15) and not is_sparse(points.rows):
             from scipy.spatial.distance import cdist
 
@@ -137,7 +149,7 @@ class Euclidean(Geometry):
 class SparseEuclidean(Euclidean):
     """The same on sparse rows, which are not centred because that would fill them in."""
 
-    def prepare(self, rows: AnyArray, index: Ints) -> Points:
+    def prepare(self, rows: AnyArray, index: Ints, workers: Workers = ALONE) -> Points:
         from scipy.sparse import csr_array, diags_array
 
         ready = self.values(csr_array(rows), index) @ diags_array(self.factor)
@@ -168,7 +180,7 @@ class Called(Geometry):
         return min(128, side), min(512, side)
 
     def _block(self, points: Points, span: slice) -> Floats:
-        return (as_dense(points.rows[points.index[span]]) - self.centre) * self.factor
+        return np.multiply(as_dense(points.rows[points.chosen[span]]) - self.centre, self.factor)
 
     def strip(self, points: Points, span: slice) -> Strip:
         left = self._block(points, span)
@@ -188,14 +200,6 @@ class Called(Geometry):
 
         return tile
 
-    def among(self, rows: AnyArray) -> Floats:
-        points, spans = (
-            self.prepare(rows, np.arange(rows.shape[0])),
-            slices(0, rows.shape[0], self.tile_shape()[1]),
-        )
-        strips = (self.strip(points, span) for span in spans)
-        return np.block([[strip(points, span, None) for span in spans] for strip in strips])
-
 
 @dataclass(frozen=True)
 class Stored(Geometry):
@@ -206,10 +210,10 @@ class Stored(Geometry):
     dtype: Any = np.float64
 
     def strip(self, points: Points, span: slice) -> Strip:
-        left = points.rows[points.index[span]]
+        left = points.rows[points.chosen[span]]
 
         def tile(others: Points, columns: slice, out: AnyArray) -> AnyArray:
-            values = self.matrix.block(left, others.rows[others.index[columns]]).astype(
+            values = self.matrix.block(left, others.rows[others.chosen[columns]]).astype(
                 self.dtype, copy=False
             )
             return np.square(values, out=values) if self.is_metric else values

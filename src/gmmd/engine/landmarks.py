@@ -123,7 +123,9 @@ class _SpotCheck:
         if self.binning.weight is not None:
             weight *= self.binning.weight[self.exact_rows]
         block = np.unique(self.unit_block[self.exact_unit], return_inverse=True)[1]
-        (missed,), exact_inside = triangle_sums(kernel, rows, Binning(bins, of_row, weight, block), workers)
+        (missed,), exact_inside = triangle_sums(
+            kernel, rows, Binning(bins, of_row, weight, block), workers, workers
+        )
 
         by_unit = sum_by(features * weight[:, None], self.exact_unit, len(self.unit_bin))
         by_bin, inside = sum_by(by_unit, self.unit_bin, len(bins)), self._within_blocks(by_unit, signs)

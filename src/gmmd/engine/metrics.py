@@ -72,7 +72,7 @@ def _unit_rows(block: AnyArray, centred: bool) -> AnyArray:
 
 
 def _whitened(block: AnyArray, centre: Floats, basis: Floats) -> Floats:
-    return (as_dense(block) - centre) @ basis
+    return np.matmul(as_dense(block) - centre, basis)
 
 
 def unusable_rows(metric: Metric, rows: AnyArray) -> dict[str, Mask]:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, ratio, slices
+from gmmd.engine.workers import Workers
 from gmmd.errors import InputError
 
 SAMPLE_ROWS = 2048
-_CELLS = 1 << 18
+_CELLS = 1 << 17
 
 
 def column_blocks(rows: AnyArray, cells: int = _CELLS) -> Iterator[tuple[slice, Floats]]:
@@ -41,14 +42,15 @@ def evenly(order: Ints, count: int) -> Ints:
     )
 
 
-def projection_order(rows: AnyArray, low: Floats, high: Floats) -> Ints:
+def projection_order(rows: AnyArray, low: Floats, high: Floats, workers: Workers) -> Ints:
     """The rows' order along a fixed direction, which their own order and their units do not change."""
     varies = high > low
     direction = ratio(1 + np.sin(np.cumsum(varies) ** 2.0) / 2, high - low)
     spans = slices(0, rows.shape[0], _CELLS // rows.shape[1])
     if is_sparse(rows):
         return np.argsort(rows @ direction)
-    return np.argsort(np.concatenate([(rows[span] - low) @ direction for span in spans]))
+    heights = workers.map(lambda _, span: (rows[span] - low) @ direction, None, spans)
+    return np.argsort(np.concatenate(list(heights)))
 
 
 @dataclass(frozen=True)
@@ -58,26 +60,35 @@ class Scaling:
     limit: Floats  # distance from the centre past which a value counts as wild
 
     @classmethod
-    def fit(cls, sample: AnyArray, low: Floats, high: Floats, is_number: AnyArray) -> Scaling:
+    def fit(
+        cls, sample: AnyArray, low: Floats, high: Floats, is_number: AnyArray, workers: Workers
+    ) -> Scaling:
         """The standard deviation after wild values are pulled in. Indicator columns stay 0 and 1."""
         if max(-low.min(), high.max()) > 1e150:
             raise InputError("Values beyond 1e150 are too large to square. Remove them or change the unit.")
         count = sample.shape[0]
-        centre, scale, limit = np.empty((3, sample.shape[1]))
-        for span, block in column_blocks(sample):
-            columns = np.array(block.T, order="C")
-            columns.sort(axis=1)
-            centre[span] = (columns[:, (count - 1) // 2] + columns[:, count // 2]) / 2
-            columns -= centre[span, None]
-            deviations = np.abs(columns)
-            deviations.sort(axis=1)
-            # Zeros are passed over, so that a mostly constant column keeps its few other values.
-            zeros = np.minimum((deviations == 0).sum(axis=1), count - 1)
-            limit[span] = 3 * deviations[np.arange(len(zeros)), zeros + (count - 1 - zeros) * 4 // 5]
-            columns *= ratio(1.0, limit[span, None])
-            scale[span] = columns.clip(-1, 1, out=columns).std(axis=1) * limit[span]
+        centre, scale, limit = np.concatenate(
+            list(workers.map(_spreads, None, column_blocks(sample))), axis=1
+        )
         unseen = scale == 0  # constant in the sample, though perhaps not in all rows
         scale[unseen], limit[unseen] = (high - low)[unseen] / np.sqrt(count), (high - low)[unseen]
         scale[~is_number] = 1
         only_rounding = high - low <= 4 * np.finfo(float).eps * np.abs(high)
         return cls(centre, ratio(1.0, np.where(only_rounding, 0, scale)), limit)
+
+
+def _spreads(_: None, task: tuple[slice, Floats]) -> Floats:
+    """Each column's median, standard deviation within the limit, and that limit."""
+    columns = np.array(task[1].T, order="C")
+    count = columns.shape[1]
+    columns.sort(axis=1)
+    centre = (columns[:, (count - 1) // 2] + columns[:, count // 2]) / 2
+    columns -= centre[:, None]
+    deviations = np.abs(columns)
+    deviations.sort(axis=1)
+    # Zeros are passed over, so that a mostly constant column keeps its few other values.
+    zeros = np.minimum((deviations == 0).sum(axis=1), count - 1)
+    limit = 3 * deviations[np.arange(len(zeros)), zeros + (count - 1 - zeros) * 4 // 5]
+    columns.clip(-limit[:, None], limit[:, None], out=columns)
+    columns *= ratio(1.0, limit[:, None])  # so that squares neither overflow nor vanish
+    return np.stack([centre, columns.std(axis=1) * limit, limit])

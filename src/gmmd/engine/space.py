@@ -11,9 +11,10 @@ import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, is_sparse, slices
 from gmmd.engine import metrics
-from gmmd.engine.devices import HOST, Device
+from gmmd.engine.devices import Device
 from gmmd.engine.geometry import Called, Euclidean, Geometry, SparseEuclidean, Stored
 from gmmd.engine.scaling import SAMPLE_ROWS, Scaling, column_ranges, evenly, projection_order
+from gmmd.engine.workers import Workers
 from gmmd.errors import InputError
 from gmmd.kernels import Custom, Given, Kernel, Scaled
 from gmmd.precomputed import Gram, Precomputed
@@ -43,12 +44,14 @@ class KernelSet:
 
 
 class Space:
-    def __init__(self, samples: Samples, metric: metrics.Metric, scale: bool, device: Device = HOST) -> None:
+    def __init__(
+        self, samples: Samples, metric: metrics.Metric, scale: bool, device: Device, workers: Workers
+    ) -> None:
         self.samples, self.metric, self.scaled, self.device = samples, metric, scale, device
         source = samples.rows
         self.count: int = source.shape[0]
         self.matrix = source if isinstance(source, Precomputed) else None
-        self.rows = source if self.matrix is None else np.arange(self.count)
+        self.rows: AnyArray = source if self.matrix is None else np.arange(self.count)
         if self.matrix is not None:
             self.sample_index = self.sample = evenly(np.argsort(self.matrix.row_sums()), SAMPLE_ROWS)
             self.geometry: Geometry = Stored(self.matrix, is_metric=not isinstance(source, Gram))
@@ -57,14 +60,16 @@ class Space:
         self._check_rows()
         if isinstance(source, Stream):
             self.low, self.high = source.low, source.high
-            chosen = evenly(projection_order(source.sample, self.low, self.high), SAMPLE_ROWS)
+            chosen = evenly(projection_order(source.sample, self.low, self.high, workers), SAMPLE_ROWS)
             self.sample, self.sample_index = source.sample[chosen], source.sample_index[chosen]
         else:
             self.low, self.high = column_ranges(source)
-            self.sample_index = evenly(projection_order(source, self.low, self.high), SAMPLE_ROWS)
+            self.sample_index = evenly(projection_order(source, self.low, self.high, workers), SAMPLE_ROWS)
             self.sample = source[self.sample_index]
         assert samples.columns is not None
-        self.scaling = Scaling.fit(self.sample, self.low, self.high, samples.columns.role == Role.NUMBER)
+        self.scaling = Scaling.fit(
+            self.sample, self.low, self.high, samples.columns.role == Role.NUMBER, workers
+        )
         self.factor = self.scaling.inverse if scale else np.ones_like(self.low)
         self.geometry = metrics.geometry_for(metric, self.sample, self.scaling.centre, self.factor)
 
@@ -123,13 +128,17 @@ class Space:
     @cached_property
     def median(self) -> float:
         """The median of the non-zero distances."""
-        squared = self.squared.ravel()
+        rows = self.landmarks(MEDIAN_ROWS)
+        # Half of the sample against the other half is as accurate as all of its pairs, at a quarter of the cost.
+        squared = (
+            self.squared if self.count <= MEDIAN_ROWS else self.geometry.among(rows[::2], rows[1::2])
+        ).ravel()
         zeros = squared.size - np.count_nonzero(squared)
         if zeros == squared.size:
             return self._reach() or 1.0
         middle = (squared.size + zeros) // 2
         parts = np.partition(squared, middle)
-        return float(np.sqrt(parts[:middle].max()) + np.sqrt(parts[middle])) / 2
+        return float(np.sqrt(parts[: middle + (squared.size - zeros) % 2].max()) + np.sqrt(parts[middle])) / 2
 
     def _reach(self) -> float:
         """No two rows are further apart than this, under the Euclidean metric."""
@@ -186,8 +195,9 @@ class Space:
 
     def _share_repaired(self, geometry: Euclidean, safe_norm: float) -> float:
         """The share of pairs that float32 would send to direct differences."""
-        norms = geometry.prepare(self.landmarks(MEDIAN_ROWS), np.arange(len(self.squared))).norms
-        far = norms > safe_norm
+        norms = geometry.prepare(self.landmarks(MEDIAN_ROWS), np.arange(MEDIAN_ROWS)).norms
+        if not (far := norms > safe_norm).any():
+            return 0.0
         squared = np.sqrt(self.squared[far]) if geometry.squares_again else self.squared[far]
         near = np.count_nonzero(squared < norms[far, None] * Euclidean.NEAR[np.float32]) - far.sum()
         return float(near / self.squared.size)

@@ -49,7 +49,7 @@ class Summary(ABC):
     def selves(self) -> Floats:
         """Each bin's sum of its units' squared norms."""
         first, second = self.bins.together()
-        return self.inside[first == second]
+        return np.compress(first == second, self.inside)
 
     def of_pair(self, first: int, second: int) -> Self:
         kept, bins = self.bins.of_pair(first, second)

@@ -101,7 +101,7 @@ class StripSums:
 def sums_to_points(kernels: KernelSet, points: Points, order: Sorted, others: Points, n_bins: int) -> Floats:
     """Kernels by bins by other points: each bin's sum of kernel values with each of those."""
     height, width = kernels.geometry.tile_shape()
-    everyone = slice(0, len(others.index))
+    everyone = slice(0, len(others.chosen))
     width = max(width, 128)  # a kernel may hold a value for each of that many points
     height *= min(4, max(1, width // everyone.stop))
     sums = np.zeros((len(kernels.kernels), n_bins, everyone.stop))

@@ -15,7 +15,7 @@ from gmmd.engine.tiles import Sorted, StripSums
 from gmmd.engine.workers import Workers
 
 FORECAST_ROWS = 100_000
-_LEAST_TASK = 1 << 20  # pairs; a smaller task costs more to hand over than to do
+_LEAST_TASK = 1 << 18  # pairs; a smaller task costs more to hand over than to do
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,12 @@ class _Pass:
 
 
 def triangle_sums(
-    kernels: KernelSet, rows: AnyArray, binning: Binning, workers: Workers, width: int | None = None
+    kernels: KernelSet,
+    rows: AnyArray,
+    binning: Binning,
+    workers: Workers,
+    local: Workers,
+    width: int | None = None,
 ) -> tuple[list[Floats], Floats]:
     """Sums by kernel and pair of bins over pairs in different blocks, and the first kernel's within blocks."""
     order = Sorted.of(binning.of_row, binning.weight, binning.block)
@@ -39,7 +44,7 @@ def triangle_sums(
     ends = np.zeros(int(block.max()) + 1, dtype=np.intp)
     np.maximum.at(ends, block, np.arange(1, count + 1))
     height, usual_width = kernels.geometry.tile_shape()
-    points = kernels.geometry.prepare(rows, order.index)
+    points = kernels.geometry.prepare(rows, order.index, local)
     shared = _Pass(kernels, points, order, block, ends[block], n_bins, width or usual_width)
 
     columns = points.rows.shape[1] if points.rows.ndim > 1 else 1

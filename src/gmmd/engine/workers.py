@@ -68,6 +68,9 @@ class Threads:
             pool.shutdown(cancel_futures=True)
 
 
+ALONE = Threads(1)
+
+
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, ratio, run_starts
+from gmmd.arrays import Floats, Ints, ratio, run_starts, slices
 from gmmd.errors import InputError
 from gmmd.inference.analysis import Analysis
 from gmmd.inference.centring import centre_features
 from gmmd.inference.effect import Estimator
 from gmmd.inference.multiple import FIRST_ROUND, SMALL, adjusted, second_round
 from gmmd.inference.permutation import Relabellings, tie_tolerance
-from gmmd.inference.statistics import GroupSums, size_weights
+from gmmd.inference.group_sums import GroupSums
+from gmmd.inference.weightings import Weighting, size_weights
 from gmmd.samples import Role
 from gmmd.views.ranks import RankScores
 
@@ -80,35 +79,47 @@ class ColumnScores:
         return self.names[self.column[feature]], _KINDS[self.kind[feature]]
 
     def pvalues(self, chosen: Ints, tried: Relabellings) -> Floats:
-        features = np.flatnonzero(np.isin(self.column, chosen))
-        empty = np.empty((len(self.bins), len(self.bins), 0), tried.dtype)
-        sums = GroupSums(self.bins, empty, self.standard[:, features].astype(tried.dtype))
-        starts = run_starts(self.column[features])
-        widths = np.diff(starts, append=len(features))
-        handicap = (_HANDICAPS.max() - _HANDICAPS[self.degree[features], None]).astype(tried.dtype)
+        """For the chosen columns, each by its strongest feature."""
+        sums, weigh = GroupSums(self.bins, tried.dtype), Weighting(self.weights)
+        blocks = []
+        for span in slices(0, len(chosen), 64):
+            features = np.flatnonzero(np.isin(self.column, chosen[span], kind="table"))
+            bonus = (_HANDICAPS.max() - _HANDICAPS[self.degree[features], None]).astype(tried.dtype)
+            blocks.append(
+                (self.standard[:, features].astype(tried.dtype), bonus, run_starts(self.column[features]))
+            )
 
         def statistics(labels: Ints) -> Floats:
-            chi_square = np.tensordot(self.weights.astype(tried.dtype), sums(labels)[1], 1) + handicap
-            largest: Floats = chi_square[starts]
-            for seat in range(1, widths.max()):
-                wide = np.flatnonzero(widths > seat)
-                largest[wide] = np.maximum(largest[wide], chi_square[starts[wide] + seat])
-            return largest
+            relabelled = sums.of(labels)
+            return np.concatenate(
+                [
+                    _largest(weigh(relabelled.squares(block)) + bonus, starts)
+                    for block, bonus, starts in blocks
+                ]
+            )
 
         observed = statistics(self.bins.group[None])
-        count = partial(_count_reaching, statistics, observed - tie_tolerance(observed))
-        batch = int(np.clip((1 << 19) // sums.cells, 16, 2048))
-        counts: Floats = sum(tried.map(count, batch, self.analysis.engine.local), np.zeros(len(starts)))
-        return counts / tried.count
+        reach = observed - tie_tolerance(observed)
+        batch = int(np.clip((1 << 11) // len(sums.groups), 8, 512))
+        counts = tried.map(
+            lambda labels: (statistics(labels) >= reach).sum(axis=1), batch, self.analysis.engine.local
+        )
+        pvalues: Floats = sum(counts, np.zeros(len(chosen))) / tried.count
+        return pvalues
 
 
-def _count_reaching(statistics: Callable[[Ints], Floats], observed: Floats, labels: Ints) -> Floats:
-    return np.count_nonzero(statistics(labels) >= observed, axis=1)
+def _largest(values: Floats, starts: Ints) -> Floats:
+    """The largest row of each run. NumPy's `reduceat` is several times slower along this axis."""
+    widths, largest = np.diff(starts, append=len(values)), values[starts]
+    for seat in range(1, widths.max()):
+        wide = np.flatnonzero(widths > seat)
+        largest[wide] = np.maximum(largest[wide], values[starts[wide] + seat])
+    return largest
 
 
 def column_tests(analysis: Analysis, n_resamples: int, adjust: str) -> list[ColumnRow]:
     scores = ColumnScores(analysis)
-    bins, present = scores.bins, np.unique(scores.column)
+    bins, present = scores.bins, scores.column[run_starts(scores.column)]
     deep = Relabellings.of(bins, second_round(len(present), n_resamples), analysis.relabelling_seed(2))
     if deep.is_complete or deep.wanted <= FIRST_ROUND:
         pvalues = scores.pvalues(present, deep)

@@ -22,7 +22,7 @@ from gmmd.inference.moments import centred_sums, same_group, standardise
 from gmmd.inference.naming import most_telling
 from gmmd.inference.paper import Asymptotics, WeightedTest, Weights, alternating, mean_square
 from gmmd.inference.permutation import Relabellings, centred_kernel, permutation_test, standard_scores
-from gmmd.inference.statistics import weightings
+from gmmd.inference.weightings import weightings
 from gmmd.limits import check_count
 from gmmd.views.plan import Plan
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from gmmd.arrays import Floats, run_starts
 from gmmd.designs.bins import Bins
 from gmmd.engine.summary import Summary
 from gmmd.inference.centring import centre
-from gmmd.inference.statistics import Weighting
+from gmmd.inference.weightings import Weighting
 
 
 class Standardised(NamedTuple):
@@ -40,9 +40,7 @@ class Centred:
         self.kept = float(np.linalg.norm(matrix) / before) if before else 0.0
         self.matrix = matrix
         edges = [*run_starts(bins.swap).tolist(), len(bins)]
-        self.sets = [
-            slice(a, b) for a, b in zip(edges, edges[1:], strict=False) if len(set(bins.group[a:b])) > 1
-        ]
+        self.sets = [slice(a, b) for a, b in pairwise(edges) if len(set(bins.group[a:b])) > 1]
         self.sizes = [span.stop - span.start for span in self.sets]
         self.squares = np.array([[np.sum(matrix[c, d] ** 2) for d in self.sets] for c in self.sets])
         cubes = matrix * matrix * matrix

@@ -14,7 +14,7 @@ from gmmd.designs.bins import Bins
 from gmmd.designs.relabelling import swap_counts
 from gmmd.engine.progress import tracked
 from gmmd.engine.summary import Summary
-from gmmd.engine.workers import Threads
+from gmmd.engine.workers import ALONE
 from gmmd.inference.analysis import Analysis
 from gmmd.inference.effect import Estimator
 from gmmd.inference.interval import Replicates
@@ -91,7 +91,7 @@ def _is_rich(analysis: Analysis, bins: Bins, a: int, b: int) -> bool:
         return False
     pair = bins.of_pair(a, b)[1]
     swaps = swap_counts(pair)
-    moving = swaps.all(axis=1)
+    moving = swaps.min(axis=1) > 0
     freedom = int(np.sum(swaps[moving].sum(axis=1) - 1))
     units = np.bincount(pair.group, pair.size * moving[pair.swap], 2)
     wanted = np.minimum(counts.sum(axis=0), 1.25 * counts.min(axis=1).sum())
@@ -121,7 +121,7 @@ def _compare(
         tried = Relabellings.of(summary.bins, count, analysis.relabelling_seed(stage))
         if stage == 1 and (deep := Relabellings.of(summary.bins, most, tried.seed)).is_complete:
             tried = deep
-        found = permutation_test(summary, plan, tried, Threads(1))
+        found = permutation_test(summary, plan, tried, ALONE)
         if tried.is_complete or found.pvalue > SMALL or most <= FIRST_ROUND:
             break
     return pair, (statistic, low, high, found.pvalue, plan.views[found.strongest].name)

@@ -17,7 +17,7 @@ from gmmd.errors import InputError
 from gmmd.inference.centring import centre
 from gmmd.inference.effect import Estimator, naive_estimate
 from gmmd.inference.moments import Standardised, centred_sums, same_group, standardise
-from gmmd.inference.statistics import gmmd_weights
+from gmmd.inference.weightings import gmmd_weights
 
 Weights: TypeAlias = Callable[[int, float], Floats]
 

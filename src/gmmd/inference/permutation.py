@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,8 @@ from gmmd.engine.workers import Workers
 from gmmd.inference.centring import centre, centre_features
 from gmmd.inference.fusion import Evidence
 from gmmd.inference.naming import most_telling
-from gmmd.inference.statistics import Statistics, weightings
+from gmmd.inference.statistics import Statistics
+from gmmd.inference.weightings import weightings
 from gmmd.views.plan import Plan, View
 
 _KEPT_NULL = 10_000
@@ -47,7 +48,7 @@ class Relabellings:
     def dtype(self) -> Any:
         return np.float64 if self.is_complete else np.float32
 
-    def map(self, function: Callable[[Ints], Floats], batch: int, workers: Workers) -> list[Floats]:
+    def map(self, function: Callable[[Ints], Floats], batch: int, workers: Workers) -> Iterator[Floats]:
         """The function of each batch of relabellings. The first of the first batch is the observed one."""
         listed = all_labels(self.bins) if self.is_complete else None
 
@@ -60,7 +61,7 @@ class Relabellings:
             return function(labels)
 
         spans = slices(0, self.count, batch)
-        return list(tracked(workers.map(run, None, spans), len(spans), "Permutations"))
+        return tracked(workers.map(run, None, spans), len(spans), "Permutations")
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def permutation_test(summary: Summary, plan: Plan, relabellings: Relabellings, w
     scores = [standard_scores(view, summary) for view in plan.feature_views]
     is_scan = [view.is_scan for view in plan.feature_views]
     statistics = Statistics(bins, matrices, scores, is_scan, weightings(bins, plan.is_adaptive))
-    values = np.concatenate(relabellings.map(statistics, statistics.batch, workers), axis=-1)
+    values = np.concatenate(list(relabellings.map(statistics, statistics.batch, workers)), axis=-1)
 
     flat = np.ptp(values, axis=-1, keepdims=True) <= 2 * (tolerance := tie_tolerance(values, noise))
     lowered = values[..., :1] - tolerance

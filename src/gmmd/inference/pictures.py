@@ -41,14 +41,14 @@ def row_map(analysis: Analysis) -> RowMap:
     places, rows = some_rows(analysis, max(_MAP_ROWS, _MAP_ROWS_A_GROUP * analysis.design.n_groups))
     first = analysis.plan.first.precise()
     geometry = first.geometry
-    landmarks = geometry.prepare(rows, evenly(np.arange(len(places)), _LANDMARKS))
-    strip = geometry.strip(landmarks, slice(0, len(landmarks.index)))
+    landmarks = evenly(np.arange(len(places)), _LANDMARKS)
+    strip = geometry.strip(geometry.prepare(rows, landmarks), slice(0, len(landmarks)))
 
     def to_landmarks(index: Ints) -> Floats:
         squared = strip(geometry.prepare(rows, index), slice(0, len(index)), None)
         return first.kernels[0].apply(geometry.device.get(squared)).T  # type: ignore[no-any-return]
 
-    among = to_landmarks(landmarks.index)
+    among = to_landmarks(landmarks)
     mean = among.mean(axis=0)
     variances, axes = np.linalg.eigh(among - mean - mean[:, None] + mean.mean())
     variances[variances <= 1e-11 * np.abs(among).max() * len(among)] = 0  # negative, or only rounding
@@ -131,11 +131,13 @@ def _edges(values: Floats, quantiles: Floats) -> Floats:
     low, high = np.nanmin(quantiles[:, 1]), np.nanmax(quantiles[:, 3])
     reach = 3 * (high - low) or np.inf
     low, high = max(values.min(), low - reach), min(values.max(), high + reach)
+    if high - low <= 1e-12 * abs(high):
+        return np.asarray(high + np.array([-0.5, 0.5]) * max(1.0, 1e-3 * abs(high)))
     if high - low < 1e6 and (values == values.round()).all():
         # Bars of unequal numbers of whole values would look like peaks.
         step = (high - low) // _BARS + 1
         return np.asarray(np.floor(low) - 0.5 + step * np.arange((high - np.floor(low)) // step + 2))
-    return np.linspace(low, high, _BARS + 1) if low < high else np.array([low - 0.5, high + 0.5])
+    return np.linspace(low, high, _BARS + 1)
 
 
 def _categories(codes: Ints, group: Ints, n_groups: int, levels: Sequence[str | None]) -> Categories:

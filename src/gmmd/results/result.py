@@ -170,10 +170,11 @@ class Result:
         return Table(tuple(rows), note, self.inputs)
 
     def _code_of(self, label: Hashable) -> int:
-        labels = list(self.groups)
-        for names, wanted in (labels, label), ([str(name) for name in labels], str(label)):
-            if wanted in names:
-                return names.index(wanted)
+        labels, names = list(self.groups), [str(known) for known in self.groups]
+        if label in labels:
+            return labels.index(label)
+        if str(label) in names:  # a file's labels are text
+            return names.index(str(label))
         raise InputError(f"There is no group {label!r}. The groups are {text.listed(map(repr, labels))}.")
 
     @one_blas_thread()

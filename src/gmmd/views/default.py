@@ -102,7 +102,7 @@ def _rank_views(space: Space, maps: list[Reducer]) -> Iterator[View]:
 
 
 def _across(columns: Mask, degree: int, sums: Floats) -> Floats:
-    return sums[:, :, degree] @ columns.astype(sums.dtype)
+    return np.matmul(sums[:, :, degree], columns.astype(sums.dtype))
 
 
 def _axis_views(space: Space, maps: list[Reducer], has_units: bool) -> Iterator[View]:
@@ -135,7 +135,10 @@ def _neighbourhood_views(space: Space, maps: list[Reducer], weight: float, units
         if balls.bases[place].size:
             yield view(detail, weight * share, pick=pick, keeps_scale=True)
     yield view(
-        f"how rows fill one neighbourhood{units}", weight * 0.5, pick=itemgetter(np.s_[:, 0]), is_scan=True
+        f"how rows fill one neighbourhood{units}",
+        weight * 0.5,
+        pick=itemgetter(np.s_[:, 0, ::2]),
+        is_scan=True,
     )
 
 
