@@ -48,7 +48,7 @@ def distinct(column: Any) -> tuple[Ints, list[Any]]:
 
 def _distinct_numbers(values: Any) -> tuple[Ints, list[Any]]:
     # A thin sample usually has every label already, which saves sorting all the rows.
-    labels = np.array(sorted(set(values[:: len(values) // 500].tolist())), dtype=values.dtype)
+    labels = np.unique_counts(values[:: len(values) // 500]).values  # plain `unique` imports numpy.ma
     codes = np.searchsorted(labels, values)
     unseen = labels.take(codes, mode="clip") != values
     if unseen.any():
