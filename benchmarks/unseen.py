@@ -43,9 +43,9 @@ def dropouts(rng: Generator, count: int, strength: float) -> np.ndarray:
 
 
 def subpopulation(rng: Generator, count: int, strength: float) -> np.ndarray:
-    """One row in ten is of a new type, marked in four columns of 15."""
+    """One row in seven is of a new type, marked in four columns of 15."""
     marks = np.pad([2.5, -2.5, 2.5, 2.5], (0, 11))
-    return rng.normal(size=(count, 15)) + (rng.random((count, 1)) < 0.1 * strength) * marks
+    return rng.normal(size=(count, 15)) + (rng.random((count, 1)) < strength / 7) * marks
 
 
 def one_pair(rng: Generator, count: int, strength: float) -> np.ndarray:

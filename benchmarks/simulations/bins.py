@@ -13,13 +13,13 @@ from benchmarks.common.normal import NormalGroups, by_name
 
 # Shifts at which power is middling, where a loss shows most.
 BINNED = by_name(
-    NormalGroups((300, 400), 30, 0.42),
-    NormalGroups((131, 263, 406), 10, 0.45),
-    NormalGroups((30, 5000, 5000), 2, 0.7, shifted=0),
+    NormalGroups((300, 400), 30, 0.38),
+    NormalGroups((131, 263, 406), 10, 0.42),
+    NormalGroups((30, 5000, 5000), 2, 0.62, shifted=0),
     NormalGroups((30, 5000, 5000), 2, 0.075, shifted=1),
 )
 ONE_SMALL_GROUP = by_name(
-    NormalGroups((5, 200, 200), 5, 2.0, shifted=0),
+    NormalGroups((5, 200, 200), 5, 1.8, shifted=0),
     NormalGroups((5, 200, 200), 5, 0.42, shifted=1),
 )
 

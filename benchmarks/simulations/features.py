@@ -88,8 +88,8 @@ def against_fourier(bench: Bench) -> None:
     # The alternative's strength, and a bandwidth that suits it.
     settings = {
         "dense shift": (0.22, 10.0),
-        "correlation": (0.25, 3.0),
-        "blobs": (0.25, 1.2),
+        "correlation": (0.2, 3.0),
+        "blobs": (0.45, 1.2),
         "digits": (0.25, 30.0),
     }
     header = "Alternative", "Exact", "Nyström", "Random Fourier", "Nyström's gain in points"

@@ -49,7 +49,7 @@ _FUSED = ["gaussian", "laplace", "energy"]
 PLAIN = Feature()
 FEATURES = {
     **{f"kernel {name}": _option("kernel", name) for name in KERNELS},
-    "kernels fused": Feature({"kernel": _FUSED}, ("--kernel", ",".join(_FUSED))),
+    "kernels fused": Feature({"kernel": _FUSED}, tuple(f"--kernel={name}" for name in _FUSED)),
     "kernel function": Feature(flags=None, job=jobs.own_kernel),
     **{
         f"metric {name}": _option("metric", name, reason, signed=name != "braycurtis")

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -57,7 +58,6 @@ class TooLarge(Exception):
 class Sweep:
     def __init__(self, bench: Bench) -> None:
         self.folder = Path(bench.cleanup.enter_context(tempfile.TemporaryDirectory()))
-        self.meter = Meter(least=1, most=2, patience=0.6, limit=120 if bench.full else 15)
         self.file = cache(self._file)
 
     def _file(self, shape: Shape, name: str, design: str | None = None, signed: bool = True) -> list[Path]:
@@ -74,16 +74,16 @@ class Sweep:
         frame[list(labels)].to_csv(metadata := folder / "labels.csv", index=False)
         return [path, metadata]
 
-    def library(self, feature: Feature, shape: Shape) -> Measured:
+    def library(self, feature: Feature, shape: Shape, meter: Meter) -> Measured:
         if feature.format is None:
-            return self.meter.job(feature.job, **shape._asdict(), **feature.options)
+            return meter.job(feature.job, **shape._asdict(), **feature.options)
         path, *metadata = self.file(shape, feature.format)
         kind = "distances" if FORMATS[feature.format].is_square else "table"
-        return self.meter.job(
+        return meter.job(
             jobs.from_file, path=path, metadata=next(iter(metadata), None), kind=kind, by="group"
         )
 
-    def command(self, feature: Feature, shape: Shape) -> Measured:
+    def command(self, feature: Feature, shape: Shape, meter: Meter) -> Measured:
         # Parquet is the plain call's format because it can be written at every shape.
         name, design = feature.format or "Parquet", feature.options.get("design")
         path, *metadata = self.file(shape, name, design, feature.options.get("signed", True))
@@ -91,47 +91,61 @@ class Sweep:
         flags += [word for role in design_labels(design, 1, 1) for word in (f"--{role}", role)]
         flags += ["--metadata", *metadata] if metadata else []
         flags += ["--distances"] if FORMATS[name].is_square else []
-        return self.meter.command(GMMD, "compare", path, "--by", "group", *flags)
+        return meter.command(GMMD, "compare", path, "--by", "group", *flags)
 
 
-def cell(
-    timed: Callable[[], Measured], plain: Callable[[], Measured], reason: str, may_refuse: bool
-) -> object:
-    try:
-        found = timed()
-        ratio = found.seconds / plain().seconds
-    except TooLarge:
-        return "not written"
-    except Failed as failure:
-        if isinstance(failure, Refused) and may_refuse:
-            return f"refused: {failure}"
-        return str(failure) if isinstance(failure, TooSlow) and reason else Failure(str(failure))
-    text = f"{found.seconds:.2g} s, {found.megabytes:,.0f} MB, {ratio:.1f}×"
-    return Failure(text) if ratio > OUTLIER and not reason else text
+@dataclass
+class Interface:
+    """The library or the command."""
 
+    bench: Bench
+    measure: Callable[[Feature, Shape, Meter], Measured]
+    is_command: bool
 
-def interface(bench: Bench, title: str, measure: Callable[[Feature, Shape], Measured]) -> None:
-    every, is_command = shapes(bench), title == "Command"
-    plain = cache(partial(measure, PLAIN))
-    note = f"The target is at most {OUTLIER} times the plain call, unless a reason is given."
-    with bench.table(title, "Feature", *map(str, every), "Reason", note=note) as table:
-        chosen = table.select(FEATURES)
-        for name, feature in ({"plain": PLAIN, **chosen} if chosen else {}).items():
-            if is_command and feature.flags is None:
-                continue
-            everywhere = bench.full or feature is PLAIN or is_command == bool(feature.format)
-            timed = plain if feature is PLAIN else partial(measure, feature)
+    def __post_init__(self) -> None:
+        limit = 120 if self.bench.full else 15
+        self.quick, self.warm = Meter(1, 2, 0.6, limit), Meter(2, 2, 0, 2 * limit)
+        self.plain = cache(partial(self.measure, PLAIN, meter=self.warm))
+        self.shapes = shapes(self.bench)
+
+    def timed(self, feature: Feature, shape: Shape) -> Measured:
+        if feature is PLAIN:
+            return self.plain(shape)
+        found = self.measure(feature, shape, self.quick)
+        # A lone call may have paid for imports, so an outlier gets a second, warm one.
+        return self.measure(feature, shape, self.warm) if self.is_outlier(feature, shape, found) else found
+
+    def is_outlier(self, feature: Feature, shape: Shape, found: Measured) -> bool:
+        return not feature.reason and found.seconds > OUTLIER * self.plain(shape).seconds
+
+    def cell(self, feature: Feature, shape: Shape) -> object:
+        is_base = shape == self.shapes[0]
+        if not (is_base or self.bench.full or feature is PLAIN or self.is_command == bool(feature.format)):
+            return ""
+        try:
+            found = self.timed(feature, shape)
+            ratio = found.seconds / self.plain(shape).seconds
+        except TooLarge:
+            return "not written"
+        except Failed as failure:
             # Some features make no sense at some shapes, such as a correlation of one column.
-            cells = [
-                cell(partial(timed, shape), partial(plain, shape), feature.reason, shape != every[0])
-                if everywhere or shape == every[0]
-                else ""
-                for shape in every
-            ]
-            table.row(name, *cells, feature.reason)
+            if isinstance(failure, Refused) and not is_base:
+                return f"refused: {failure}"
+            return str(failure) if isinstance(failure, TooSlow) and feature.reason else Failure(str(failure))
+        text = f"{found.seconds:.2g} s, {found.megabytes:,.0f} MB, {ratio:.1f}×"
+        return Failure(text) if self.is_outlier(feature, shape, found) else text
+
+    def print(self) -> None:
+        title = "Command" if self.is_command else "Library"
+        note = f"The target is at most {OUTLIER} times the plain call, unless a reason is given."
+        with self.bench.table(title, "Feature", *map(str, self.shapes), "Reason", note=note) as table:
+            chosen = table.select(FEATURES)
+            for name, feature in ({"plain": PLAIN, **chosen} if chosen else {}).items():
+                if feature.flags is not None or not self.is_command:
+                    table.row(name, *(self.cell(feature, shape) for shape in self.shapes), feature.reason)
 
 
 def run(bench: Bench) -> None:
     sweep = Sweep(bench)
-    interface(bench, "Library", sweep.library)
-    interface(bench, "Command", sweep.command)
+    Interface(bench, sweep.library, is_command=False).print()
+    Interface(bench, sweep.command, is_command=True).print()
