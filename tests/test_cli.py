@@ -205,7 +205,7 @@ def test_an_absent_scheduler_or_extra(trial, refusal, monkeypatch):
         remote = [*trial, "--scheduler", f"127.0.0.1:{deaf.getsockname()[1]}"]
         assert "dask scheduler" in refusal(*remote)
         monkeypatch.setitem(sys.modules, "distributed", None)
-        assert "gmmd[dask]" in refusal(*remote)
+        assert "dask[distributed]" in refusal(*remote)
 
 
 def test_out_of_memory(refusal, monkeypatch):

@@ -206,7 +206,7 @@ def test_arrow_formats(tmp_path, write, monkeypatch):
     write(FRAME, tmp_path / "data")
     assert_clean(load_samples(tmp_path / "data", "site"))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(InputError, match=r"gmmd\[parquet\]"):
+    with pytest.raises(InputError, match="pip install pyarrow"):
         load_samples(tmp_path / "data", "site")
 
 

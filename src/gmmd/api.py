@@ -10,7 +10,6 @@ from gmmd.arrays import Floats
 from gmmd.engine.devices import device_for
 from gmmd.engine.engines import Engine, as_engine
 from gmmd.engine.metrics import Metric
-from gmmd.engine.workers import one_blas_thread
 from gmmd.errors import InputError
 from gmmd.files import load_samples
 from gmmd.inference.effect import Estimator, naive_estimate
@@ -76,20 +75,20 @@ def compare(
     """
     kernels, method, seed = kernels_from(kernel), as_method(method), seed_from(rng)
     placement = Placement(as_engine(engine), device_for(device, data), threads, client)
-    samples = load_samples(
-        data,
-        by,
-        columns=columns,
-        exclude=exclude,
-        groups=groups,
-        metadata=metadata,
-        layer=layer,
-        obsm=obsm,
-        strata=strata,
-        clusters=clusters,
-        missing=missing,
-    )
-    with one_blas_thread():
+    with placement.in_force():
+        samples = load_samples(
+            data,
+            by,
+            columns=columns,
+            exclude=exclude,
+            groups=groups,
+            metadata=metadata,
+            layer=layer,
+            obsm=obsm,
+            strata=strata,
+            clusters=clusters,
+            missing=missing,
+        )
         analysis = analysis_for(samples, kernels, metric, scale, method, placement, seed)
         statistic = Estimator(analysis.summary.bins)(analysis.summary.apart())
         return Result(statistic, method, method.run(analysis), analysis, input_files(data, metadata))
@@ -128,15 +127,15 @@ def estimate(
         raise InputError(f"estimator= takes 'unbiased', 'naive' or 'weighted', not {estimator!r}.")
     if kernels and len(kernels) > 1:
         raise InputError("An estimate takes one kernel.")
-    samples = load_samples(data, by, **table)
-    if estimator != "unbiased" and (samples.strata or samples.clusters):
+    if estimator != "unbiased" and any(table.get(name) is not None for name in ("strata", "clusters")):
         raise InputError(
             "Only the unbiased estimator takes strata or clusters; the paper's assume independent rows."
         )
     if kernels and estimator == "weighted":
         kernels = [kernels[0].literal()]
-    shares = None if eta is None else _checked_eta(eta, samples.groups)
-    with one_blas_thread():
+    with placement.in_force():
+        samples = load_samples(data, by, **table)
+        shares = None if eta is None else _checked_eta(eta, samples.groups)
         analysis = analysis_for(samples, kernels, metric, scale, None, placement, 0)
         if estimator == "weighted":
             return weighted_test(analysis, shares, weights, gamma).as_printed()

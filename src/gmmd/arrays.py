@@ -1,5 +1,6 @@
-"""Names for the kinds of array that pass between modules."""
+"""Kinds of array that pass between modules, and small operations that NumPy lacks."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -54,6 +55,14 @@ def sum_by(values: Floats, codes: Ints, count: int) -> Floats:
 def ratio(top: Floats | float, bottom: Floats | float) -> Floats:
     """top / bottom, and 0 where the bottom is 0."""
     return top / np.where(bottom == 0, np.inf, bottom)
+
+
+def largest_eigenvalue(times: Callable[[Floats], Floats], size: int) -> float:
+    """Roughly, in absolute value, for the symmetric matrix by which `times` multiplies a column."""
+    vector = np.cos(np.arange(size) ** 2.0)[:, None]
+    for _ in range(6):
+        vector = times(vector / (np.linalg.norm(vector) or 1.0))
+    return float(np.linalg.norm(vector))
 
 
 def to_host(array: AnyArray) -> Floats:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from gmmd.designs.design import design_of
+from gmmd.engine.cluster import reading_on
 from gmmd.engine.devices import Device
 from gmmd.engine.engines import EXACT_ROWS, Engine, Exact, Features
 from gmmd.engine.geometry import Euclidean, SparseEuclidean
 from gmmd.engine.metrics import SCALED, Metric, canonical
 from gmmd.engine.space import Space
+from gmmd.engine.workers import one_blas_thread
 from gmmd.errors import InputError
 from gmmd.inference.analysis import Analysis
 from gmmd.inference.methods import Method, Moments, Normal
@@ -32,6 +36,11 @@ class Placement:
     device: Device
     threads: int | None
     client: Any
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        with one_blas_thread(), reading_on(self.client or getattr(self.engine, "client", None)):
+            yield
 
     def engine_for(self, is_exact: bool) -> Engine:
         """The engine that was asked for, or else the default one."""
@@ -99,7 +108,7 @@ def analysis_for(
     is_scaled = (
         not isinstance(samples.rows, Precomputed) and metric in SCALED and (scale is None or bool(scale))
     )
-    space = Space(samples, metric, is_scaled, device, engine.local)
+    space = Space(samples, metric, is_scaled, device, engine.workers, engine.local)
     plan = (
         plan_for(space, kernels)
         if kernels

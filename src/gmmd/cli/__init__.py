@@ -9,8 +9,6 @@ import os
 import sys
 from collections.abc import Sequence
 
-from gmmd.cli.commands import COMMANDS
-from gmmd.cli.parser import parser
 from gmmd.errors import InputError
 from gmmd.output import printable
 
@@ -23,6 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        # Here, so that Ctrl-C while they load is quiet too.
+        from gmmd.cli.commands import COMMANDS
+        from gmmd.cli.parser import parser
+
         options = parser().parse_args(arguments)
         text, status = COMMANDS[options.command](options)
         _show(text)

@@ -94,7 +94,9 @@ def connected(address: str | None) -> Iterator[Any]:
 
         client: Any = Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
     except ImportError as error:
-        raise InputError("--scheduler needs Dask: install it with `pip install 'gmmd[dask]'`.") from error
+        raise InputError(
+            "--scheduler needs Dask: install it with `pip install 'dask[distributed]'`."
+        ) from error
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`, and give "

@@ -6,6 +6,7 @@ import pickle
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,8 +40,7 @@ class Cluster:
         held = _quietly(client.submit, pickle.loads, cloudpickle.dumps(shared), pure=False)
         try:
             for task in tasks:
-                # A Dask partition is computed where it is needed, and never comes to the client.
-                parts = [_quietly(client.compute, part) if hasattr(part, "dask") else part for part in task]
+                parts = [self._started(part) if hasattr(part, "dask") else part for part in task]
                 running.append(_quietly(client.submit, _run, function, held, parts, pure=False))
                 if len(running) > ahead:
                     yield running.popleft().result()
@@ -48,6 +48,20 @@ class Cluster:
                 yield running.popleft().result()
         finally:
             client.cancel([*running, held])
+
+    def _started(self, partition: Any) -> Any:
+        """A partition being computed on a worker, so that it never comes to the client."""
+        from dask.delayed import Delayed
+        from dask.optimization import cull
+
+        # Its graph is the whole collection's, which for one made in memory holds every row.
+        graph, _ = cull(partition.dask, [partition.key])  # type: ignore[no-untyped-call]
+        return _quietly(self.client.compute, Delayed(partition.key, graph))  # type: ignore[no-untyped-call]
+
+
+def reading_on(client: Any) -> AbstractContextManager[Any]:
+    """While this holds, Dask input is computed on the client's cluster, even if that is not the default one."""
+    return nullcontext() if client is None else Cluster(client).client.as_current()
 
 
 def _quietly(submit: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

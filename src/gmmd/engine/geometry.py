@@ -179,8 +179,8 @@ class Called(Geometry):
         side = max(8, (1 << 19) // len(self.factor))
         return min(128, side), min(512, side)
 
-    def _block(self, points: Points, span: slice) -> Floats:
-        return np.multiply(as_dense(points.rows[points.chosen[span]]) - self.centre, self.factor)
+    def _block(self, points: Points, span: slice) -> AnyArray:
+        return (as_dense(points.rows[points.chosen[span]]) - self.centre) * self.factor
 
     def strip(self, points: Points, span: slice) -> Strip:
         left = self._block(points, span)

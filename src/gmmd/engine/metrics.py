@@ -71,8 +71,8 @@ def _unit_rows(block: AnyArray, centred: bool) -> AnyArray:
     return scaled.tocsr() if is_sparse(scaled) else scaled
 
 
-def _whitened(block: AnyArray, centre: Floats, basis: Floats) -> Floats:
-    return np.matmul(as_dense(block) - centre, basis)
+def _whitened(block: AnyArray, centre: Floats, basis: Floats) -> AnyArray:
+    return (as_dense(block) - centre) @ basis
 
 
 def unusable_rows(metric: Metric, rows: AnyArray) -> dict[str, Mask]:

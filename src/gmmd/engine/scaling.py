@@ -1,4 +1,4 @@
-"""A sample of the rows, and the columns' centres and scales. Neither depends on labels or row order."""
+"""The columns' centres and scales, which wild values do not move."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, ratio, slices
+from gmmd.arrays import AnyArray, Floats, as_dense, is_sparse, ratio, slices
 from gmmd.engine.workers import Workers
 from gmmd.errors import InputError
 
-SAMPLE_ROWS = 2048
 _CELLS = 1 << 17
 
 
@@ -23,34 +22,6 @@ def column_blocks(rows: AnyArray, cells: int = _CELLS) -> Iterator[tuple[slice, 
         return
     rows = rows.tocsc() if is_sparse(rows) else rows
     yield from ((span, as_dense(rows[:, span])) for span in spans)
-
-
-def column_ranges(rows: AnyArray) -> tuple[Floats, Floats]:
-    count, width = rows.shape
-    if isinstance(rows, np.ndarray) and rows.flags.c_contiguous and count > SAMPLE_ROWS and width < 128:
-        # NumPy reduces short rows slowly, so many are laid side by side.
-        whole = count - count % 256
-        wide = rows[:whole].reshape(-1, 256 * width)
-        ends = (wide.min(axis=0).reshape(-1, width), wide.max(axis=0).reshape(-1, width))
-        rows = np.concatenate([*ends, rows[whole:]])
-    return as_dense(rows.min(axis=0)).ravel(), as_dense(rows.max(axis=0)).ravel()
-
-
-def evenly(order: Ints, count: int) -> Ints:
-    return (
-        order if len(order) <= count else order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]
-    )
-
-
-def projection_order(rows: AnyArray, low: Floats, high: Floats, workers: Workers) -> Ints:
-    """The rows' order along a fixed direction, which their own order and their units do not change."""
-    varies = high > low
-    direction = ratio(1 + np.sin(np.cumsum(varies) ** 2.0) / 2, high - low)
-    spans = slices(0, rows.shape[0], _CELLS // rows.shape[1])
-    if is_sparse(rows):
-        return np.argsort(rows @ direction)
-    heights = workers.map(lambda _, span: (rows[span] - low) @ direction, None, spans)
-    return np.argsort(np.concatenate(list(heights)))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from gmmd.arrays import AnyArray, Floats, run_starts
 from gmmd.designs.bins import Binning
 from gmmd.engine.geometry import Points
 from gmmd.engine.progress import tracked
-from gmmd.engine.space import KernelSet, Space, computed
+from gmmd.engine.sampling import chunks, computed
+from gmmd.engine.space import KernelSet, Space
 from gmmd.engine.tiles import Sorted, sums_to_points
 from gmmd.engine.workers import Workers
 
@@ -63,7 +64,7 @@ def scan(space: Space, binning: Binning, reducers: Sequence[Reducer], workers: W
     weight = binning.weight
     tasks = (
         (rows, binning.of_row[start:stop], None if weight is None else weight[start:stop], start)
-        for start, stop, rows in space.chunks()
+        for start, stop, rows in chunks(space.rows)
     )
     results = workers.map(_reduce, (reducers, len(binning.bins)), tasks)
     totals: list[Any] = []

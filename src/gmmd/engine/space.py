@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, is_sparse, slices
+from gmmd.arrays import AnyArray, Floats
 from gmmd.engine import metrics
 from gmmd.engine.devices import Device
 from gmmd.engine.geometry import Called, Euclidean, Geometry, SparseEuclidean, Stored
-from gmmd.engine.scaling import SAMPLE_ROWS, Scaling, column_ranges, evenly, projection_order
+from gmmd.engine.sampling import SAMPLE_ROWS, chunks, column_ranges, computed, evenly, sample_of
+from gmmd.engine.scaling import Scaling
 from gmmd.engine.workers import Workers
 from gmmd.errors import InputError
 from gmmd.kernels import Custom, Given, Kernel, Scaled
@@ -22,7 +22,6 @@ from gmmd.samples import Role, Samples, Stream
 
 MEDIAN_ROWS = 512  # above this, the median distance comes from this many rows
 FLOAT64_ROWS = 2048  # up to this, tiles are always float64
-_CHUNK_CELLS = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,13 @@ class KernelSet:
 
 class Space:
     def __init__(
-        self, samples: Samples, metric: metrics.Metric, scale: bool, device: Device, workers: Workers
+        self,
+        samples: Samples,
+        metric: metrics.Metric,
+        scale: bool,
+        device: Device,
+        workers: Workers,
+        local: Workers,
     ) -> None:
         self.samples, self.metric, self.scaled, self.device = samples, metric, scale, device
         source = samples.rows
@@ -53,22 +58,16 @@ class Space:
         self.matrix = source if isinstance(source, Precomputed) else None
         self.rows: AnyArray = source if self.matrix is None else np.arange(self.count)
         if self.matrix is not None:
-            self.sample_index = self.sample = evenly(np.argsort(self.matrix.row_sums()), SAMPLE_ROWS)
+            self.sample: AnyArray = evenly(np.argsort(self.matrix.row_sums()), SAMPLE_ROWS)
             self.geometry: Geometry = Stored(self.matrix, is_metric=not isinstance(source, Gram))
             return
 
         self._check_rows()
-        if isinstance(source, Stream):
-            self.low, self.high = source.low, source.high
-            chosen = evenly(projection_order(source.sample, self.low, self.high, workers), SAMPLE_ROWS)
-            self.sample, self.sample_index = source.sample[chosen], source.sample_index[chosen]
-        else:
-            self.low, self.high = column_ranges(source)
-            self.sample_index = evenly(projection_order(source, self.low, self.high, workers), SAMPLE_ROWS)
-            self.sample = source[self.sample_index]
+        self.low, self.high = column_ranges(source)
+        self.sample = sample_of(source, self.low, self.high, workers if isinstance(source, Stream) else local)
         assert samples.columns is not None
         self.scaling = Scaling.fit(
-            self.sample, self.low, self.high, samples.columns.role == Role.NUMBER, workers
+            self.sample, self.low, self.high, samples.columns.role == Role.NUMBER, local
         )
         self.factor = self.scaling.inverse if scale else np.ones_like(self.low)
         self.geometry = metrics.geometry_for(metric, self.sample, self.scaling.centre, self.factor)
@@ -85,7 +84,7 @@ class Space:
     def _check_rows(self) -> None:
         if self.metric in metrics.SCALED:
             return
-        for start, _, chunk in self.chunks():
+        for start, _, chunk in chunks(self.rows):
             for fault, wrong in metrics.unusable_rows(self.metric, computed(chunk)).items():
                 if len(places := start + np.flatnonzero(wrong)[:10]):
                     ids = self.samples.ids
@@ -95,24 +94,9 @@ class Space:
                         "Remove them or choose another metric."
                     )
 
-    def chunks(self) -> Iterator[tuple[int, int, Any]]:
-        """Start, stop and rows of each chunk in turn. The rows may be a Dask task."""
-        if isinstance(self.rows, Stream):
-            start = 0
-            for count, chunk in self.rows.chunks():
-                yield start, start + count, chunk
-                start += count
-            return
-        width = self.rows.shape[1] if self.matrix is None and not is_sparse(self.rows) else 64
-        step = min(1 << 15, max(2048, _CHUNK_CELLS // width))
-        spans = slices(0, self.count, step)
-        yield from (
-            (span.start, span.stop, self.rows[span] if len(spans) > 1 else self.rows) for span in spans
-        )
-
     def in_memory(self) -> AnyArray:
         if isinstance(self.rows, Stream):
-            return np.concatenate([computed(chunk) for _, _, chunk in self.chunks()])
+            return np.concatenate([computed(chunk) for _, _, chunk in chunks(self.rows)])
         return self.rows
 
     def landmarks(self, count: int) -> AnyArray:
@@ -216,8 +200,3 @@ class Space:
         values = values - values.mean(axis=0)
         spectrum = np.linalg.eigvalsh(values - values.mean(axis=1, keepdims=True))
         return bool(-spectrum[0] <= 1e-3 * spectrum[-1])  # room for a matrix saved with few digits
-
-
-def computed(chunk: Any) -> AnyArray:
-    """A chunk's rows, fetched if they are still a Dask task."""
-    return chunk.compute() if hasattr(chunk, "dask") else chunk

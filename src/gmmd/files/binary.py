@@ -21,7 +21,7 @@ def _located(table: Table, title: str) -> Table:
 
 def read_parquet(request: Request) -> tuple[Table, list[str]]:
     title = request.source.title
-    with parsing(title, "a Parquet file", "parquet"):
+    with parsing(title, "a Parquet file"):
         from pyarrow import parquet
 
         # By default a whole row group is buffered, and one may be the whole file.
@@ -40,7 +40,7 @@ def read_parquet(request: Request) -> tuple[Table, list[str]]:
 
 
 def read_feather(request: Request) -> tuple[Table, list[str]]:
-    with parsing(request.source.title, "a Feather file", "parquet"):
+    with parsing(request.source.title, "a Feather file"):
         from pyarrow import ipc
 
         frame = ipc.open_file(request.source.seekable()).read_pandas()
@@ -63,7 +63,7 @@ def read_npy(request: Request) -> tuple[Any, list[str]]:
 
 
 def read_h5ad(request: Request) -> tuple[Any, list[str]]:
-    with parsing(request.source.title, "an AnnData file", "anndata"):
+    with parsing(request.source.title, "an AnnData file"):
         import anndata
 
         return anndata.read_h5ad(request.source.seekable()), []

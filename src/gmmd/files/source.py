@@ -105,13 +105,14 @@ def reading(title: str) -> Iterator[None]:
 
 
 @contextmanager
-def parsing(title: str, what: str, extra: str | None = None) -> Iterator[None]:
+def parsing(title: str, what: str) -> Iterator[None]:
     """Report the failure of another library's reader, which may raise anything for a damaged file."""
     try:
         yield
     except ImportError as error:
+        name = str(error.name).partition(".")[0]
         raise InputError(
-            f"Reading {title} needs {error.name}: install it with `pip install 'gmmd[{extra}]'`."
+            f"Reading {title} needs the {name} package: install it with `pip install {name}`."
         ) from error
     except (InputError, MemoryError):
         raise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, ratio, slices, sum_by
+from gmmd.arrays import Floats, Ints, ratio, run_starts, slices, sum_by
 from gmmd.designs.bins import Bins
 
 
@@ -40,9 +40,12 @@ def centre(sums: Floats, size: Floats, part: Ints, missing: Floats | float) -> F
 def centre_features(sums: Floats, bins: Bins) -> Floats:
     """Feature sums by bin, less what each bin's stratum would give it."""
     flat = sums.reshape(len(bins), -1)
-    units = np.bincount(bins.stratum, bins.size)
-    means = (sum_by(flat, bins.stratum, len(units)) / units[:, None])[bins.stratum if len(units) > 1 else 0]
-    centred: Floats = flat - bins.size[:, None].astype(flat.dtype) * means.astype(flat.dtype)
+    size = bins.size.astype(flat.dtype)[:, None]
+    if bins.stratum[-1] == 0:
+        centred: Floats = flat - size / size.sum() * flat.sum(axis=0)
+    else:
+        starts = run_starts(bins.stratum)
+        centred = flat - size * (np.add.reduceat(flat, starts) / np.add.reduceat(size, starts))[bins.stratum]
     # What is left of a constant feature is rounding.
     centred *= np.einsum("ij,ij->j", centred, centred) > 1e-11 * np.einsum("ij,ij->j", flat, flat)
     return centred.reshape(sums.shape)

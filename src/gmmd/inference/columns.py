@@ -11,9 +11,9 @@ from gmmd.errors import InputError
 from gmmd.inference.analysis import Analysis
 from gmmd.inference.centring import centre_features
 from gmmd.inference.effect import Estimator
-from gmmd.inference.multiple import FIRST_ROUND, SMALL, adjusted, second_round
-from gmmd.inference.permutation import Relabellings, tie_tolerance
 from gmmd.inference.group_sums import GroupSums
+from gmmd.inference.multiple import SMALL, adjusted, rounds, second_round
+from gmmd.inference.permutation import Relabellings, tie_tolerance
 from gmmd.inference.weightings import Weighting, size_weights
 from gmmd.samples import Role
 from gmmd.views.ranks import RankScores
@@ -73,6 +73,11 @@ class ColumnScores:
         chi_square: Floats = self.weights @ squares - _HANDICAPS[self.degree]
         return chi_square
 
+    def effects(self) -> Floats:
+        """Each column's unbiased GMMD² under the kernel of its rank scores."""
+        weights = Estimator(self.bins, between_bins=True).by_bin()
+        return np.bincount(self.column, np.einsum("ij,ij->j", weights @ self.sums, self.sums) * self.weight)
+
     def strongest(self) -> tuple[str, str]:
         """The column that differs most, and how."""
         feature = int(self.observed().argmax())
@@ -120,17 +125,12 @@ def _largest(values: Floats, starts: Ints) -> Floats:
 def column_tests(analysis: Analysis, n_resamples: int, adjust: str) -> list[ColumnRow]:
     scores = ColumnScores(analysis)
     bins, present = scores.bins, scores.column[run_starts(scores.column)]
-    deep = Relabellings.of(bins, second_round(len(present), n_resamples), analysis.relabelling_seed(2))
-    if deep.is_complete or deep.wanted <= FIRST_ROUND:
-        pvalues = scores.pvalues(present, deep)
-    else:
-        pvalues = scores.pvalues(present, Relabellings.of(bins, FIRST_ROUND, analysis.relabelling_seed(1)))
-        if (small := pvalues <= SMALL).any():
-            pvalues[small] = scores.pvalues(present[small], deep)
+    first, *later = rounds(bins, second_round(len(present), n_resamples), analysis)
+    pvalues = scores.pvalues(present, first)
+    if later and (small := pvalues <= SMALL).any():
+        pvalues[small] = scores.pvalues(present[small], later[0])
 
-    weights = Estimator(bins, between_bins=True).by_bin()
-    by_feature = np.einsum("ij,ij->j", weights @ scores.sums, scores.sums) * scores.weight
-    effects = np.bincount(scores.column, by_feature)[present]
+    effects = scores.effects()[present]
     observed = scores.observed()
     strongest = np.lexsort((-observed, scores.column))[run_starts(scores.column)]
     corrected = adjusted(pvalues, adjust)

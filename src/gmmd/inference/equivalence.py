@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmd.arrays import Floats, run_starts
+from gmmd.arrays import Floats
 from gmmd.errors import InputError
 from gmmd.inference.analysis import Analysis
 from gmmd.inference.centring import centre_features
 from gmmd.inference.columns import TERM_WEIGHTS, ColumnScores
 from gmmd.inference.effect import Estimator
 from gmmd.inference.interval import Replicates, Uncertainty
+
+_FEATURES, _DOUBTFUL = 8, 16
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,15 @@ def _effects(analysis: Analysis, replicates: Replicates) -> Iterator[tuple[str, 
     for view in plan.feature_views:
         if view.is_standard:
             scores = centre_features(view.scores(summary), summary.bins)
-            yield view.name, between_bins(TERM_WEIGHTS[0] * scores @ scores.T)
+            # Added up plainly, the noise of many features would leave no margin within reach.
+            weight = TERM_WEIGHTS[0] * min(1, (_FEATURES / scores.shape[1]) ** 0.5)
+            yield view.name, between_bins(weight * scores @ scores.T)
     if analysis.samples.columns is not None:
         columns = ColumnScores(analysis)
-        for features in np.split(np.arange(len(columns.column)), run_starts(columns.column)[1:]):
+        # A column can fail only by a large estimate or a large variance.
+        variances = np.bincount(columns.column, columns.weight * (columns.sums**2).sum(axis=0))
+        doubtful = {*np.argsort(columns.effects())[-_DOUBTFUL:], *np.argsort(variances)[-_DOUBTFUL:]}
+        for column in sorted(doubtful):
+            features = columns.column == column
             sums = columns.sums[:, features]
-            name = columns.names[columns.column[features[0]]]
-            yield f"column {name}", between_bins(sums * columns.weight[features] @ sums.T)
+            yield f"column {columns.names[column]}", between_bins(sums * columns.weight[features] @ sums.T)

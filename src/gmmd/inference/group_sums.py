@@ -54,7 +54,8 @@ class Relabelled:
     @cached_property
     def _seats(self) -> list[tuple[Ints, Ints]]:
         """Some groups with equally many bins, and those bins by seat, group and relabelling."""
-        plan, seats = self.plan, []
+        plan = self.plan
+        seats: list[tuple[Ints, Ints]] = []
         order = np.ascontiguousarray(np.argsort(self.labels, axis=1, kind="stable").T)
         for count in sorted(set(plan.counts.tolist())):
             alike = np.flatnonzero(plan.counts == count)

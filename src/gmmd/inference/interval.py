@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gmmd.arrays import Floats, ratio, sum_by
+from gmmd.arrays import Floats, largest_eigenvalue, ratio, sum_by
 from gmmd.engine.summary import Summary
 from gmmd.errors import InputError
 from gmmd.inference.centring import centre
@@ -98,26 +98,27 @@ class Replicates:
         np.fill_diagonal(parts, 0)
         crude = self._mean_noise(parts)
         effects = centre(parts, self.size, family, self.size)
+        steepest = 4 * largest_eigenvalue(parts.__matmul__, len(parts))
         floor = self._second_order(parts, crude)
 
-        influence = effects @ self.total
+        influence: Floats = effects @ self.total
         if pull is not None:
-            influence -= (np.bincount(bins.stratum, pull) if self.by_stratum else pull) / 2
-        influence -= self.size * (np.bincount(family, influence) / self.total)[family]
+            influence = influence - (np.bincount(bins.stratum, pull) if self.by_stratum else pull) / 2
+        influence = influence - self.size * (np.bincount(family, influence) / self.total)[family]
         by_family = np.bincount(family, influence**2) * self.inflation
         jackknife = float(by_family.sum())
-        freedom = ratio(jackknife**2, np.sum(ratio(by_family**2, self.members - 1.0)))
-        freedom = float(freedom) or float(np.sum(self.members - 1))
+        satterthwaite = float(ratio(jackknife**2, np.sum(ratio(by_family**2, self.members - 1.0))))
+        freedom = max(satterthwaite or float(np.sum(self.members - 1)), 1.0)
 
         # The jackknife counts the second-order variance twice. Near zero the slope is lost in noise, so it
-        # leans on the steepest that this floor allows: that of a kernel of rank one.
-        noise = math.sqrt(floor)
-        first_order = max(jackknife - 2 * floor, 0)
-        slope = ratio(first_order + 8**0.5 * floor * _PRIOR, max(estimate, 0) + noise * _PRIOR)
-        return Uncertainty(estimate, floor, float(slope), max(freedom, 1.0))
+        # leans on the steepest possible: that of a difference along the direction of most variation.
+        prior = math.sqrt(floor) / 2
+        steepest = steepest or math.sqrt(8 * floor)
+        slope = ratio(max(jackknife - 2 * floor, 0) + steepest * prior, max(estimate, 0) + prior)
+        return Uncertainty(estimate, floor, float(slope), freedom)
 
     def _mean_noise(self, parts: Floats) -> float:
-        return float(ratio(np.vdot(parts, parts), self.exposure.sum() - np.trace(self.exposure)))
+        return float(ratio(float(np.vdot(parts, parts)), self.exposure.sum() - np.trace(self.exposure)))
 
     def _second_order(self, residuals: Floats, crude: float) -> float:
         """The variance that remains when the groups are alike, from each pair of families' residuals."""
@@ -129,9 +130,6 @@ class Replicates:
         freedom *= (exposure := by_cell(self.exposure, self.family)) > 0
         pooled = squares.sum() / freedom.sum() if freedom.sum() >= 4 else crude
         return float(2 * np.vdot(exposure, (squares + pooled) / (freedom + 1)))
-
-
-_PRIOR = 1.0
 
 
 def relative_interval(summary: Summary, replicates: Replicates, level: float) -> Interval:
@@ -154,4 +152,5 @@ def relative_interval(summary: Summary, replicates: Replicates, level: float) ->
         summary.selves() / sizes[bins.group] - 2 * ratio(with_own, pairs[bins.group])
     )
     found = replicates.uncertainty(sums, pull * max(estimate, 0) / within).interval(level)
-    return Interval(*(value / (value + within) for value in (estimate, found.low, found.high)), level)
+    share, low, high = (value / (value + within) for value in (max(estimate, 0.0), found.low, found.high))
+    return Interval(share, low, high, level)

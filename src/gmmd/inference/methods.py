@@ -21,7 +21,7 @@ from gmmd.inference.analysis import Analysis, Draw
 from gmmd.inference.moments import centred_sums, same_group, standardise
 from gmmd.inference.naming import most_telling
 from gmmd.inference.paper import Asymptotics, WeightedTest, Weights, alternating, mean_square
-from gmmd.inference.permutation import Relabellings, centred_kernel, permutation_test, standard_scores
+from gmmd.inference.permutation import PermutationTest, Relabellings, centred_kernel, standard_scores
 from gmmd.inference.weightings import weightings
 from gmmd.limits import check_count
 from gmmd.views.plan import Plan
@@ -63,16 +63,19 @@ class Permutation(Method):
 
     def run(self, analysis: Analysis) -> Outcome:
         tried = Relabellings.of(analysis.summary.bins, int(self.n_resamples), analysis.relabelling_seed())
-        found = permutation_test(analysis.summary, analysis.plan, tried, analysis.engine.local)
+        found = PermutationTest(analysis.summary, analysis.plan, tried.dtype).run(
+            tried, analysis.engine.local
+        )
+        distribution = found.distribution()
         return Outcome(
             found.pvalue,
-            found.view_pvalues.tolist(),
-            found.strongest,
+            found.view_pvalues(),
+            found.strongest(),
             floor=min(tried.floor, found.pvalue),
             relabellings=tried.count - (not tried.is_complete),
             is_complete=tried.is_complete,
-            observed=found.observed,
-            null=found.null,
+            observed=float(distribution[0]),
+            null=distribution[1:],
         )
 
 
@@ -131,8 +134,9 @@ class Normal(Method):
         if z is None:
             return Outcome(1.0, [1.0], 0, z=0.0, skewness=0.0, asymptotics=asymptotics)
         total, alike = log_arrangements(analysis.summary.bins)
-        pvalue = max(z.pvalue, self.corrected * math.exp(alike - total))
-        return Outcome(pvalue, [pvalue], 0, z=z.z, skewness=z.skewness, asymptotics=asymptotics)
+        floor = max(math.exp(alike - total), 1e-300) if self.corrected else None
+        pvalue = max(z.pvalue, floor or 0)
+        return Outcome(pvalue, [pvalue], 0, floor, z=z.z, skewness=z.skewness, asymptotics=asymptotics)
 
 
 def weighted_test(analysis: Analysis, eta: Floats | None, weights: Weights, gamma: float) -> WeightedTest:
@@ -140,6 +144,11 @@ def weighted_test(analysis: Analysis, eta: Floats | None, weights: Weights, gamm
     eta = np.bincount(group) / len(group) if eta is None else eta
     means = row_means(analysis.plan.first, analysis.space.in_memory(), group, eta, analysis.engine.workers)
     return WeightedTest(analysis.summary, means, group, eta, weights, gamma)
+
+
+def resamples_of(method: Method) -> int:
+    """For follow-ups, which permute whatever the method."""
+    return (method if isinstance(method, Permutation) else Permutation()).n_resamples
 
 
 METHODS: dict[str, type[Permutation | Moments | Normal]] = {

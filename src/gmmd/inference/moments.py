@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from itertools import combinations, pairwise, permutations
+from functools import lru_cache
+from itertools import combinations, pairwise, permutations, product
 from typing import NamedTuple
 
 import numpy as np
 
-from gmmd.arrays import Floats, run_starts
+from gmmd.arrays import Floats, Ints, run_starts
 from gmmd.designs.bins import Bins
 from gmmd.engine.summary import Summary
 from gmmd.inference.centring import centre
@@ -33,32 +34,43 @@ class Standardised(NamedTuple):
 class Centred:
     """A matrix with no diagonal, centred within each swap set, and the few sums that its moments need."""
 
-    def __init__(self, matrix: Floats, bins: Bins) -> None:
+    def __init__(self, matrix: Floats, group: Ints, swap: Ints) -> None:
         np.fill_diagonal(matrix, 0)
         before = np.linalg.norm(matrix)
-        centre(matrix, np.ones(len(bins)), bins.swap, 1.0)
+        centre(matrix, np.ones(len(swap)), swap, 1.0)
         self.kept = float(np.linalg.norm(matrix) / before) if before else 0.0
         self.matrix = matrix
-        edges = [*run_starts(bins.swap).tolist(), len(bins)]
-        self.sets = [slice(a, b) for a, b in pairwise(edges) if len(set(bins.group[a:b])) > 1]
+        edges = [*run_starts(swap).tolist(), len(swap)]
+        self.sets = [slice(a, b) for a, b in pairwise(edges) if np.ptp(group[a:b]) > 0]
         self.sizes = [span.stop - span.start for span in self.sets]
-        self.squares = np.array([[np.sum(matrix[c, d] ** 2) for d in self.sets] for c in self.sets])
-        cubes = matrix * matrix * matrix
-        self.cubes = np.array([[cubes[c, d].sum() for d in self.sets] for c in self.sets])
-        self.triangles = np.zeros((len(self.sets),) * 3)
-        for place, through in enumerate(self.sets):
-            closed = matrix[:, through] @ matrix[through] * matrix
-            self.triangles[place] = [[closed[c, d].sum() for d in self.sets] for c in self.sets]
+        count = len(self.sets)
+        self.squares, self.cubes = np.zeros((2, count, count))
+        self.triangles = np.zeros((count, count, count))
+        for (c, rows), (d, columns) in product(enumerate(self.sets), repeat=2):
+            block = matrix[rows, columns]
+            squares = block * block
+            self.squares[c, d], self.cubes[c, d] = squares.sum(), np.einsum("ij,ij->", squares, block)
+            for e, through in enumerate(self.sets):
+                left = matrix[rows, through]
+                self.triangles[e, c, d] = np.einsum("ij,ij->", left @ matrix[columns, through].T, block)
 
 
 def same_group(bins: Bins, weighting: Weighting) -> Centred:
     """The statistic is the sum of this matrix times the kernel's."""
-    return Centred((bins.group[:, None] == bins.group) * weighting.weights[bins.group], bins)
+    layout = tuple(bins.group.tolist()), tuple(bins.swap.tolist()), tuple(weighting.weights.tolist())
+    # Those who run thousands of tests mostly repeat one layout. Large ones are not worth their memory.
+    return (_same_group if len(bins) <= 600 else _same_group.__wrapped__)(*layout)
+
+
+@lru_cache(maxsize=4)
+def _same_group(groups: tuple[int, ...], swap: tuple[int, ...], weights: tuple[float, ...]) -> Centred:
+    group = np.array(groups)
+    return Centred((group[:, None] == group) * np.array(weights)[group], group, np.array(swap))
 
 
 def centred_sums(sums: Floats, summary: Summary) -> Centred | None:
     """None if nothing but rounding is left."""
-    centred = Centred(sums / (np.abs(sums).max() or 1.0), summary.bins)
+    centred = Centred(sums / (np.abs(sums).max() or 1.0), summary.bins.group, summary.bins.swap)
     return centred if centred.kept > 16 * summary.rounding else None
 
 
@@ -72,7 +84,9 @@ def standardise(labels: Centred, kernel: Centred | None) -> Standardised | None:
     squares, cubes = labels.squares * kernel.squares, labels.cubes * kernel.cubes
     triangles, n = labels.triangles * kernel.triangles, labels.sizes
     observed = sum(
-        np.sum(labels.matrix[c, d] * kernel.matrix[c, d]) for c in labels.sets for d in labels.sets
+        np.einsum("ij,ij->", labels.matrix[c, d], kernel.matrix[c, d])
+        for c in labels.sets
+        for d in labels.sets
     )
     variance = third = 0.0
     for c, size in enumerate(n):

@@ -5,7 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from gmmd.arrays import Floats
+from gmmd.designs.bins import Bins
 from gmmd.errors import InputError
+from gmmd.inference.analysis import Analysis
+from gmmd.inference.permutation import Relabellings
 from gmmd.limits import LIMITS
 
 # A test stops after this many permutations unless its p-value is then at most SMALL. Either way the level is
@@ -13,13 +16,24 @@ from gmmd.limits import LIMITS
 FIRST_ROUND = 999
 SMALL = 0.01
 
-ADJUSTMENTS = {"holm": "Holm's family-wise control", "fdr": "the Benjamini–Hochberg false discovery rate"}
+ADJUSTMENTS = {
+    "holm": "Holm's method for the family-wise error rate",
+    "fdr": "Benjamini and Hochberg's method for the false discovery rate",
+}
 _ALIASES = {"fwer": "holm", "bh": "fdr", "fdr_bh": "fdr"}
 
 
 def second_round(tests: int, n_resamples: int) -> int:
     """Enough that the smallest adjusted p-value is 0.005, rising to 0.025 for thousands of tests."""
     return min(max(n_resamples, min(200 * tests, max(40 * tests, 50_000))), LIMITS["permutations"])
+
+
+def rounds(bins: Bins, most: int, analysis: Analysis) -> list[Relabellings]:
+    """The first round and the second, or only the second if it tries every arrangement."""
+    second = Relabellings.of(bins, most, analysis.relabelling_seed(2))
+    if second.is_complete or most <= FIRST_ROUND:
+        return [second]
+    return [Relabellings.of(bins, FIRST_ROUND, analysis.relabelling_seed(1)), second]
 
 
 def adjustment(name: str) -> str:

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from gmmd.arrays import Floats, ratio, sum_by
+from gmmd.arrays import Floats, largest_eigenvalue, ratio, sum_by
 from gmmd.designs.bins import Bins
+from gmmd.views.default import CORRELATIONS, LOCAL, SHAPE, SPREAD
 from gmmd.views.plan import Plan
 
 # Past this −log p, the difference itself widens the permutation distribution, most of all for the views
 # that see it best. They are then compared by the variation within groups.
 _SATURATED = 20
-_GENERAL = 0.6  # a view that sees everything must be well ahead of the specific ones
+# These views also see plainer differences, the more so when those are large, so they must be well ahead.
+_PLAINNESS = {SPREAD: 0.9, CORRELATIONS: 0.85, SHAPE: 0.8, LOCAL: 0.6}
 
 
 def most_telling(
     plan: Plan, strengths: Floats, bins: Bins, kernels: Sequence[Floats], scores: Sequence[Floats]
 ) -> int:
     """`strengths` are the views' −log p, and `kernels` and `scores` their centred sums."""
-    if plan.is_adaptive and strengths.max() > _SATURATED:
+    power = 1 + (plan.is_adaptive and strengths.max() > _SATURATED)
+    if power > 1:
         found = [_kernel_ratio(bins, np.ascontiguousarray(kernel)) for kernel in kernels]
         found += [
             _feature_ratio(bins, sums, view.is_scan, view.keeps_scale)
             for view, sums in zip(plan.feature_views, scores, strict=True)
         ]
         strengths = np.array(found) * (strengths > strengths.max() / 10)
-    return int(np.argmax(strengths * [_GENERAL if view.is_general else 1.0 for view in plan.views]))
+    return int(np.argmax(strengths * [_PLAINNESS.get(view.name, 1.0) ** power for view in plan.views]))
 
 
 def _split(bins: Bins, sums: Floats) -> tuple[Floats, Floats]:
@@ -37,20 +40,13 @@ def _split(bins: Bins, sums: Floats) -> tuple[Floats, Floats]:
     return by_group / np.sqrt(bins.group_sizes)[:, None], sums - bins.size[:, None] * means[bins.group]
 
 
-def _largest_eigenvalue(times: Callable[[Floats], Floats], size: int) -> float:
-    vector = np.cos(np.arange(size) ** 2.0)[:, None]
-    for _ in range(6):
-        vector = times(ratio(vector, float(np.linalg.norm(vector))))
-    return float(np.linalg.norm(vector))
-
-
 def _kernel_ratio(bins: Bins, kernel: Floats) -> float:
     between = np.trace(_split(bins, _split(bins, kernel)[0].T)[0])
 
     def within(vector: Floats) -> Floats:
         return _split(bins, kernel @ _split(bins, vector)[1].astype(kernel.dtype))[1]
 
-    return float(ratio(between, _largest_eigenvalue(within, len(bins))))
+    return float(ratio(between, largest_eigenvalue(within, len(bins))))
 
 
 def _feature_ratio(bins: Bins, sums: Floats, is_scan: bool, keeps_scale: bool) -> float:
@@ -60,5 +56,5 @@ def _feature_ratio(bins: Bins, sums: Floats, is_scan: bool, keeps_scale: bool) -
     if is_scan or len(between) == 1:
         return float(ratio(between, variances).max())
     scale = np.ones_like(variances) if keeps_scale else ratio(1.0, variances)
-    largest = _largest_eigenvalue(lambda vector: within @ (scale[:, None] * (within.T @ vector)), len(bins))
+    largest = largest_eigenvalue(lambda vector: within @ (scale[:, None] * (within.T @ vector)), len(bins))
     return float(ratio(between @ scale, largest + 1e-6 * between @ scale))

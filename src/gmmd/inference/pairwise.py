@@ -18,9 +18,9 @@ from gmmd.engine.workers import ALONE
 from gmmd.inference.analysis import Analysis
 from gmmd.inference.effect import Estimator
 from gmmd.inference.interval import Replicates
-from gmmd.inference.methods import Method, Moments, Permutation, moments_test
-from gmmd.inference.multiple import FIRST_ROUND, SMALL, adjusted, second_round
-from gmmd.inference.permutation import Relabellings, permutation_test
+from gmmd.inference.methods import Method, Moments, moments_test, resamples_of
+from gmmd.inference.multiple import SMALL, adjusted, rounds, second_round
+from gmmd.inference.permutation import PermutationTest
 from gmmd.limits import check_limit
 
 Pair = tuple[int, int]
@@ -47,7 +47,7 @@ def pairwise(
     codes = range(len(labels))
     check_limit("pairs", len(labels) if control is not None else math.comb(len(labels), 2))
     pairs = list(combinations(codes, 2)) if control is None else [(control, b) for b in codes if b != control]
-    most = second_round(len(pairs), getattr(method, "n_resamples", Permutation().n_resamples))
+    most = second_round(len(pairs), resamples_of(method))
     compare = partial(_compare, analysis, isinstance(method, Moments), most, level)
     outcomes = analysis.engine.local.map(compare, None, _summaries(analysis, pairs, control))
     found = dict(tracked(outcomes, len(pairs), "Pairs of groups"))
@@ -117,11 +117,9 @@ def _compare(
     if by_moments:
         outcome = moments_test(summary, plan)
         return pair, (statistic, low, high, outcome.pvalue, plan.views[outcome.strongest].name)
-    for stage, count in enumerate((FIRST_ROUND, most), 1):
-        tried = Relabellings.of(summary.bins, count, analysis.relabelling_seed(stage))
-        if stage == 1 and (deep := Relabellings.of(summary.bins, most, tried.seed)).is_complete:
-            tried = deep
-        found = permutation_test(summary, plan, tried, ALONE)
-        if tried.is_complete or found.pvalue > SMALL or most <= FIRST_ROUND:
-            break
-    return pair, (statistic, low, high, found.pvalue, plan.views[found.strongest].name)
+    first, *later = rounds(summary.bins, most, analysis)
+    test = PermutationTest(summary, plan, first.dtype)
+    found = test.run(first, ALONE)
+    if later and found.pvalue <= SMALL:
+        found = test.run(later[0], ALONE)
+    return pair, (statistic, low, high, found.pvalue, plan.views[found.strongest()].name)

@@ -95,7 +95,9 @@ class WeightedTest:
         by_group = self._variances(u - self.cross) + (self.square - 1) * self._variances(self.cross)
         variance = float(4 * by_group @ (1 / eta))
         null = 4 * (self.square - 1) * (eta @ self._variances(means.pooled)) * np.sum((1 - eta) ** 2 / eta)
-        return Asymptotics(weighted, float(null), variance, math.sqrt(variance / len(share) + second_order))
+        # The plug-in variance holds the second-order one twice over.
+        error = math.sqrt(max(variance / len(share) - second_order, second_order))
+        return Asymptotics(weighted, float(null), variance, error)
 
     def uncorrected(self) -> tuple[Standardised | None, Asymptotics]:
         found = self._asymptotics(self.as_printed(), 0.0)

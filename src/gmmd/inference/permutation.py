@@ -64,53 +64,71 @@ class Relabellings:
         return tracked(workers.map(run, None, spans), len(spans), "Permutations")
 
 
-@dataclass(frozen=True)
+class PermutationTest:
+    """A summary's views, centred and ready for any number of relabellings."""
+
+    def __init__(self, summary: Summary, plan: Plan, dtype: Any) -> None:
+        self.plan, self.bins = plan, summary.bins
+        self.kernels = np.empty((len(self.bins), len(self.bins), len(plan.kernel_views)), dtype)
+        self.noise = np.zeros((len(plan.views), 1))
+        for place, view in enumerate(plan.kernel_views):
+            self.kernels[:, :, place], self.noise[place] = centred_kernel(summary, view.source)
+        self.scores = [standard_scores(view, summary) for view in plan.feature_views]
+        is_scan = [view.is_scan for view in plan.feature_views]
+        rules = weightings(self.bins, plan.is_adaptive)
+        self.statistics = Statistics(self.bins, self.kernels, self.scores, is_scan, rules)
+
+    def run(self, relabellings: Relabellings, workers: Workers) -> Permuted:
+        batches = relabellings.map(self.statistics, self.statistics.batch, workers)
+        return Permuted(self, np.concatenate(list(batches), axis=-1))
+
+
 class Permuted:
-    pvalue: float
-    relabellings: Relabellings
-    view_pvalues: Floats  # each view alone, in the plan's order
-    strongest: int
-    observed: float
-    null: Floats  # some permuted values of the statistic that `observed` is one of
+    """What the relabellings showed. The first of them is the observed one."""
 
+    def __init__(self, test: PermutationTest, values: Floats) -> None:
+        """`values` is weightings by views by relabellings."""
+        self._test, self._first = test, values[..., :1000].copy()
+        tolerance = tie_tolerance(values, test.noise)
+        varies = np.ptp(values, axis=-1, keepdims=True) > 2 * tolerance
+        weights = np.array([view.weight for view in test.plan.views])[:, None] * varies
+        self._weights = ratio(weights, weights.max()).astype(values.dtype)
+        lowered = values[..., :1] - tolerance
+        if self._weights.size == 1:
+            self._by_view, self._observed = values[0] * self._weights[0], lowered[0] * self._weights[0]
+        else:
+            evidence = Evidence(values)
+            self._by_view = np.einsum("wvp,wv->vp", evidence(values), self._weights[..., 0])
+            self._observed = (evidence(lowered) * self._weights).sum(axis=0) * (
+                1 - 64 * np.finfo(values.dtype).eps
+            )
+        self._combined = self._by_view.sum(axis=0)
+        self.pvalue = np.count_nonzero(self._combined >= self._observed.sum()) / values.shape[-1]
 
-def permutation_test(summary: Summary, plan: Plan, relabellings: Relabellings, workers: Workers) -> Permuted:
-    bins, dtype = summary.bins, relabellings.dtype
-    matrices = np.empty((len(bins), len(bins), len(plan.kernel_views)), dtype)
-    noise = np.zeros((len(plan.views), 1))
-    for place, view in enumerate(plan.kernel_views):
-        matrices[:, :, place], noise[place] = centred_kernel(summary, view.source)
-    scores = [standard_scores(view, summary) for view in plan.feature_views]
-    is_scan = [view.is_scan for view in plan.feature_views]
-    statistics = Statistics(bins, matrices, scores, is_scan, weightings(bins, plan.is_adaptive))
-    values = np.concatenate(list(relabellings.map(statistics, statistics.batch, workers)), axis=-1)
+    def view_pvalues(self) -> list[float]:
+        """Each view alone, in the plan's order."""
+        pvalues: list[float] = np.mean(self._by_view >= self._observed, axis=1).tolist()
+        return pvalues
 
-    flat = np.ptp(values, axis=-1, keepdims=True) <= 2 * (tolerance := tie_tolerance(values, noise))
-    lowered = values[..., :1] - tolerance
-    if values[..., 0].size == 1:
-        pvalue = 1.0 if flat.all() else float(np.mean(values >= lowered))
-        scale = ratio(1.0, float(values.std()) * ~flat.all())
-        null = (values.ravel()[: _KEPT_NULL + 1] - values.mean()) * scale
-        return Permuted(pvalue, relabellings, np.array([pvalue]), 0, float(null[0]), null[1:])
+    def distribution(self) -> Floats:
+        """The observed statistic and then some permuted ones: standardised or, if fused, as log₁₀ evidence."""
+        values = self._combined[: _KEPT_NULL + 1]
+        if self._weights.size == 1:
+            return ratio(values - values.mean(), float(values.std()))
+        return np.log10(np.maximum(ratio(values, float(self._weights.sum())), 1e-3))
 
-    evidence = Evidence(values)
-    weights = (np.array([view.weight for view in plan.views])[:, None] * ~flat).astype(dtype)
-    weights = ratio(weights, weights.sum()).astype(dtype)
-    by_view, observed = (evidence(values) * weights).sum(axis=0), (evidence(lowered) * weights).sum(axis=0)
-    observed *= 1 - 16 * np.finfo(dtype).eps
-    # Only the name of a view hangs on this, so the observed value need not be part of its own yardstick.
-    strengths = (Evidence(values[..., 1:1000]).strength(values[..., :1]) + np.log(weights + 1e-30)).clip(-2)
-    strengths += 2 * ~flat
-    combined = by_view.sum(axis=0)
-    null = np.log10(np.maximum(combined[: _KEPT_NULL + 1], 1e-3))
-    return Permuted(
-        float(np.mean(combined >= observed.sum())),
-        relabellings,
-        np.mean(by_view >= observed, axis=1),
-        most_telling(plan, strengths.max(axis=0)[:, 0], bins, list(np.moveaxis(matrices, 2, 0)), scores),
-        float(null[0]),
-        null[1:],
-    )
+    def strongest(self) -> int:
+        if len(self._by_view) == 1:
+            return 0
+        # Only a name hangs on this, so the observed value need not be part of its own yardstick.
+        strengths = (
+            Evidence(self._first[..., 1:]).strength(self._first[..., :1]) if self._first.shape[-1] > 1 else 0
+        )
+        weighted = np.maximum(strengths + np.log(self._weights + 1e-30) + 2, 0).max(axis=0)[:, 0]
+        test = self._test
+        return most_telling(
+            test.plan, weighted, test.bins, list(np.moveaxis(test.kernels, 2, 0)), test.scores
+        )
 
 
 def tie_tolerance(values: Floats, noise: Floats | float = 0.0) -> Floats:

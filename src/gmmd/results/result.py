@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass
@@ -19,7 +20,7 @@ from gmmd.inference.columns import ColumnRow, column_tests
 from gmmd.inference.effect import Anova, Estimator, anova
 from gmmd.inference.equivalence import Equivalence, equivalence
 from gmmd.inference.interval import Interval, Replicates, check_level, relative_interval
-from gmmd.inference.methods import Method, Moments, Outcome, Permutation
+from gmmd.inference.methods import Method, Moments, Outcome, resamples_of
 from gmmd.inference.multiple import ADJUSTMENTS, adjustment
 from gmmd.inference.pairwise import PairRow, pairwise
 from gmmd.inference.paper import Asymptotics
@@ -162,12 +163,20 @@ class Result:
         check_level(level)
         adjust = adjustment(adjust)
         code = None if control is None else self._code_of(control)
-        rows = pairwise(
-            self.analysis, self.method, code, adjust, level if self.is_positive_definite else None
-        )
-        by = "moments" if isinstance(self.method, Moments) else "permutation"
-        note = f"{100 * level:g}% intervals, each on its own; p by {by}, adjusted for {ADJUSTMENTS[adjust]}."
-        return Table(tuple(rows), note, self.inputs)
+        if (key := ("pairs", code, adjust, level)) not in self._tables:
+            wanted = level if self.is_positive_definite else None
+            rows = tuple(pairwise(self.analysis, self.method, code, adjust, wanted))
+            by = "moments" if isinstance(self.method, Moments) else "permutation"
+            note = f"P-values by {by}, adjusted by {ADJUSTMENTS[adjust]}."
+            if not all(math.isnan(row.low) for row in rows):
+                note += f" Each {100 * level:g}% interval stands alone."
+            self._tables[key] = Table(rows, note, self.inputs)
+        return self._tables[key]
+
+    @cached_property
+    def _tables(self) -> dict[Hashable, Table[Any]]:
+        """Follow-ups already computed, since the report asks for them again."""
+        return {}
 
     def _code_of(self, label: Hashable) -> int:
         labels, names = list(self.groups), [str(known) for known in self.groups]
@@ -181,9 +190,11 @@ class Result:
     def columns(self, *, adjust: str = "holm") -> Table[ColumnRow]:
         """Each column on its own, the most different first."""
         adjust = adjustment(adjust)
-        resamples = getattr(self.method, "n_resamples", Permutation().n_resamples)
-        note = f"Each column alone, on its ranks; p by permutation, adjusted for {ADJUSTMENTS[adjust]}."
-        return Table(tuple(column_tests(self.analysis, resamples, adjust)), note, self.inputs)
+        if adjust not in self._tables:
+            rows = tuple(column_tests(self.analysis, resamples_of(self.method), adjust))
+            note = f"Each column alone, on its ranks. P-values by permutation, adjusted by {ADJUSTMENTS[adjust]}."
+            self._tables[adjust] = Table(rows, note, self.inputs)
+        return self._tables[adjust]
 
     @one_blas_thread()
     def witness(self, points: Any = None) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from gmmd.engine.space import Space
 from gmmd.inference.columns import ColumnScores
 from gmmd.inference.methods import Normal
+from gmmd.kernels import Given
 from gmmd.output import printable
 from gmmd.views.default import COLUMNS
 
@@ -81,9 +82,10 @@ def _effect(result: Result) -> str:
     if result.has_interval:
         interval, size = result.confidence_interval(), result.effect_size()
         sentence += f" (95% interval {interval.low:.3g} to {interval.high:.3g}); "
-        sentence += f"on a 0-to-1 scale, {max(size.estimate, 0):.2g} ({size.low:.2g} to {size.high:.2g})"
+        sentence += f"on a 0-to-1 scale, {size.estimate:.2g} ({size.low:.2g} to {size.high:.2g})"
     elif not result.is_positive_definite:
-        sentence += "; no interval, since this kernel is not positive definite here (try Laplace or Energy)"
+        sentence += "; no interval, since this kernel is not positive definite here"
+        sentence += " (Laplace() may be)" * (result.kernel.power > 1 and not isinstance(result.kernel, Given))
     if result.statistic < 0:
         sentence += ". An unbiased estimate is often negative when groups are alike; read it as about 0"
     return sentence
@@ -110,7 +112,7 @@ def methods(result: Result) -> Iterator[tuple[str, str]]:
         yield "Left out", listed(left_out, 30)
     for reason, count in samples.notes.rows_left_out.items():
         yield "Left out", f"{count:,} {'row' if count == 1 else 'rows'}: {reason}"
-    yield from (("Read", sentence) for sentence in samples.notes.read)
+    yield from (("Read", sentence.removeprefix("Read ")) for sentence in samples.notes.read)
 
 
 def _design(result: Result) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gmmd.arrays import to_host
 from gmmd.errors import InputError
 from gmmd.limits import check_limit
 from gmmd.precomputed import Precomputed
@@ -72,8 +73,9 @@ def host_array(data: Any) -> Any:
         return np.from_dlpack(data.float() if "bfloat16" in str(data.dtype) else data)
     if hasattr(data, "__cuda_array_interface__") and hasattr(data, "get"):
         return data.get()
-    if hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
-        return np.from_dlpack(data, device="cpu")
+    is_foreign = hasattr(data, "device") or not hasattr(data, "__array__")
+    if hasattr(data, "__dlpack__") and is_foreign and not isinstance(data, np.ndarray):
+        return to_host(data)
     try:
         array = np.asarray(data)
     except ValueError as error:

@@ -41,7 +41,8 @@ class Axes:
     def _tamed(self, rows: AnyArray) -> Floats:
         z = as_dense(rows) - self.centre
         z *= self.inverse
-        return np.maximum(np.minimum(z, self.limit, out=z), -self.limit, out=z)
+        np.maximum(np.minimum(z, self.limit, out=z), -self.limit, out=z)
+        return z
 
     def _length(self, z: Floats) -> Floats:
         """Dividing by this leaves a row's direction, which neither spread nor outliers disturb."""

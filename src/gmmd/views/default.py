@@ -32,13 +32,11 @@ def default_plan(space: Space, *, with_scans: bool = True) -> Plan:
     kernels = space.fit([Gaussian(), Gaussian(_narrow_bandwidth(space))])
     kernel_views = [
         View(LOCATION, "the Gaussian kernel at the median distance", 0.7 if has_columns else 2.5),
-        View(
-            LOCAL, "a Gaussian kernel as narrow as the gaps between near neighbours", 1.0, 1, is_general=True
-        ),
+        View(LOCAL, "a Gaussian kernel as narrow as the gaps between near neighbours", 1.0, 1),
     ]
     views = [
         View(SPREAD, "how far rows lie from all the others", 0.3 if has_columns else 1.0),
-        View(LOCAL, "how closely rows crowd together", 1.0, 1, is_general=True),
+        View(LOCAL, "how closely rows crowd together", 1.0, 1),
     ]
     maps: list[Reducer] = []
     has_units = has_columns and space.scaled and _scales_differ(space)
@@ -102,7 +100,8 @@ def _rank_views(space: Space, maps: list[Reducer]) -> Iterator[View]:
 
 
 def _across(columns: Mask, degree: int, sums: Floats) -> Floats:
-    return np.matmul(sums[:, :, degree], columns.astype(sums.dtype))
+    total: Floats = sums[:, :, degree] @ columns.astype(sums.dtype)
+    return total
 
 
 def _axis_views(space: Space, maps: list[Reducer], has_units: bool) -> Iterator[View]:
@@ -125,7 +124,7 @@ def _axis_views(space: Space, maps: list[Reducer], has_units: bool) -> Iterator[
 
 def _neighbourhood_views(space: Space, maps: list[Reducer], weight: float, units: str) -> Iterator[View]:
     balls = Neighbourhoods(space, shares=(1 / 6, 1 / 24), patterns=(8, 48))
-    view = partial(View, LOCAL, source=len(maps), is_general=True)
+    view = partial(View, LOCAL, source=len(maps))
     maps.append(balls)
     for place, (size, share) in enumerate([("broad", 1.6), ("small", 1.0)]):
         pick, detail = (

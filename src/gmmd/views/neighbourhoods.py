@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, namespace, ratio
-from gmmd.engine.scaling import evenly
+from gmmd.engine.sampling import evenly
 from gmmd.engine.scans import Chunk, to_points
 from gmmd.engine.space import MEDIAN_ROWS, Space
 from gmmd.kernels import Gaussian

@@ -26,7 +26,6 @@ class View:
     is_standard: bool = (
         False  # whether each feature has variance about 1 by row, so that it has an effect size
     )
-    is_general: bool = False  # whether it also sees what more telling views see
 
     def scores(self, summary: Summary) -> Floats:
         """Bins by features. Without `pick`, the one feature is a row's mean kernel value."""
