@@ -131,6 +131,8 @@ def estimate(
         raise InputError(
             "Only the unbiased estimator takes strata or clusters; the paper's assume independent rows."
         )
+    if estimator != "weighted" and (gamma, weights) != (0.5, alternating):
+        raise InputError("gamma= and weights= belong to estimator='weighted'.")
     if kernels and estimator == "weighted":
         kernels = [kernels[0].literal()]
     with placement.in_force():

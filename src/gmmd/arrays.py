@@ -57,9 +57,8 @@ def ratio(top: Floats | float, bottom: Floats | float) -> Floats:
     return top / np.where(bottom == 0, np.inf, bottom)
 
 
-def largest_eigenvalue(times: Callable[[Floats], Floats], size: int) -> float:
-    """Roughly, in absolute value, for the symmetric matrix by which `times` multiplies a column."""
-    vector = np.cos(np.arange(size) ** 2.0)[:, None]
+def largest_eigenvalue(times: Callable[[Floats], Floats], vector: Floats) -> float:
+    """Roughly, in absolute value, for the symmetric matrix by which `times` multiplies a column, from this start."""
     for _ in range(6):
         vector = times(vector / (np.linalg.norm(vector) or 1.0))
     return float(np.linalg.norm(vector))

@@ -6,13 +6,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, namespace
 from gmmd.errors import InputError
+from gmmd.limits import is_positive
 
 # Below this, results would be subnormal in float32, which is slow.
 _LEAST_EXPONENT = -60.0
@@ -32,10 +32,6 @@ def _exp(tile: AnyArray) -> AnyArray:
     return namespace(tile).exp(tile)
 
 
-def _is_positive(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
-
-
 @dataclass(frozen=True)
 class Kernel(ABC):
     """A similarity between rows, with the properties that methods check."""
@@ -44,6 +40,8 @@ class Kernel(ABC):
     """The paper's assumption A1."""
     characteristic: ClassVar[bool] = True
     """GMMD² is zero only for equal distributions."""
+    ceiling: ClassVar[float] = math.inf
+    """The largest possible MMD² between two groups."""
 
     @property
     def power(self) -> float:
@@ -74,11 +72,12 @@ class Scaled(Kernel):
     """A kernel of distance over bandwidth. By default that is the median of the non-zero distances."""
 
     bandwidth: float | None = None
+    ceiling: ClassVar[float] = 2.0
 
     def __post_init__(self) -> None:
         if self.bandwidth is None:
             return
-        if not (_is_positive(self.bandwidth) and 1e-150 < float(self.bandwidth) < 1e150):
+        if not (is_positive(self.bandwidth) and 1e-150 < float(self.bandwidth) < 1e150):
             raise InputError(f"The bandwidth must be a positive number, not {self.bandwidth!r}.")
         object.__setattr__(self, "bandwidth", float(self.bandwidth))
 
@@ -154,7 +153,7 @@ class Energy(Kernel):
     bounded: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if not _is_positive(self.exponent) or self.exponent > 2:
+        if not is_positive(self.exponent) or self.exponent > 2:
             raise InputError(f"Energy's exponent must be above 0 and at most 2, not {self.exponent!r}.")
 
     @property

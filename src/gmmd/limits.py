@@ -1,6 +1,7 @@
 """Stated limits on the input. Past one, the refusal comes before any large allocation."""
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 
 from gmmd.errors import InputError
 
@@ -27,3 +28,8 @@ def check_count(what: str, count: object) -> None:
     if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
         raise InputError(f"The number of {what} must be a whole number of at least 1, not {count!r}.")
     check_limit(what, int(count))
+
+
+def is_positive(value: object) -> bool:
+    """Whether this is a finite number above zero."""
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf

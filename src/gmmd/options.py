@@ -84,6 +84,8 @@ def analysis_for(
 ) -> Analysis:
     """`method` is None for an estimate alone."""
     design, metric = design_of(samples), canonical(metric)
+    if scale is not None and not isinstance(scale, bool | np.bool_):
+        raise InputError(f"scale= takes True, False or None, not {scale!r}.")
     if isinstance(samples.rows, Precomputed):
         _check_precomputed(samples.rows, kernels, metric, scale)
         kernels = [Given()] if isinstance(samples.rows, Gram) else kernels

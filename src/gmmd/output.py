@@ -24,14 +24,22 @@ def plain(value: object) -> Any:
 
 def check_writable(path: str | os.PathLike[str], inputs: Iterable[str]) -> Path:
     target = Path(path)
-    if target.is_dir() or not target.parent.is_dir():
-        fault = "it is a folder" if target.is_dir() else "its folder does not exist"
+    try:
+        fault = _fault(target, inputs)
+    except OSError as error:
+        fault = error.strerror
+    if fault:
         raise InputError(f"Cannot write {str(path)!r}: {fault}.")
-    if target.exists() and any(Path(name).exists() and target.samefile(name) for name in inputs):
-        raise InputError(f"{str(path)!r} is one of the input files. Choose another name for the output.")
-    if target.exists() and not target.is_file():
-        raise InputError(f"Cannot write {str(path)!r}: it is not a regular file.")
     return target.resolve()
+
+
+def _fault(target: Path, inputs: Iterable[str]) -> str | None:
+    if not target.exists():
+        return None if target.parent.is_dir() else "its folder does not exist"
+    if not target.is_file():
+        return "it is a folder" if target.is_dir() else "it is not a regular file"
+    is_input = any(Path(name).exists() and target.samefile(name) for name in inputs)
+    return "it is one of the input files. Choose another name for the output" if is_input else None
 
 
 def write_whole(path: str | os.PathLike[str], text: str, inputs: Iterable[str] = ()) -> None:

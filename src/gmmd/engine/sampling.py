@@ -16,7 +16,7 @@ from gmmd.samples import Stream
 
 SAMPLE_ROWS = 2048
 # A longer stream is not read twice more for this. Its sample is then drawn from its own random one.
-SORTED_ROWS = 5_000_000
+SORTED_ROWS = 250_000
 _CHUNK_CELLS = 1 << 19
 
 
@@ -67,7 +67,7 @@ def sample_of(rows: AnyArray, low: Floats, high: Floats, workers: Workers) -> An
         return rows[chosen]
     ascending = np.sort(chosen)
     tasks = (
-        (chunk, ascending[(start <= ascending) & (ascending < stop)] - start)
+        (chunk, ascending[slice(*ascending.searchsorted([start, stop]))] - start)
         for start, stop, chunk in chunks(rows)
     )
     return np.concatenate(list(workers.map(_taken, None, tasks)))[np.searchsorted(ascending, chosen)]

@@ -22,6 +22,7 @@ from gmmd.samples import Role, Samples, Stream
 
 MEDIAN_ROWS = 512  # above this, the median distance comes from this many rows
 FLOAT64_ROWS = 2048  # up to this, tiles are always float64
+_WIDEST = 1e60
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class Space:
             self.sample, self.low, self.high, samples.columns.role == Role.NUMBER, local
         )
         self.factor = self.scaling.inverse if scale else np.ones_like(self.low)
+        if not scale and (self.high - self.low).max() > _WIDEST:
+            raise InputError(
+                f"Unscaled values more than {_WIDEST:g} apart would overflow. Change their unit."
+            )
         self.geometry = metrics.geometry_for(metric, self.sample, self.scaling.centre, self.factor)
 
     def unscaled(self) -> Space:

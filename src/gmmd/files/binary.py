@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +16,37 @@ from gmmd.tables.sources import as_table
 from gmmd.tables.table import Table
 
 
+def _place(title: str, row: int) -> str:
+    return f"row {row} of {title}"
+
+
 def _located(table: Table, title: str) -> Table:
-    return replace(table, locate=lambda row: f"row {row} of {title}")
+    return replace(table, locate=partial(_place, title))
+
+
+def _open_parquet(where: Any) -> Any:
+    from pyarrow import parquet
+
+    # By default a whole row group is buffered, and one may be the whole file.
+    return parquet.ParquetFile(where, pre_buffer=False, buffer_size=1 << 18)
 
 
 def read_parquet(request: Request) -> tuple[Table, list[str]]:
-    title = request.source.title
+    where, title = request.source.seekable(), request.source.title
     with parsing(title, "a Parquet file"):
-        from pyarrow import parquet
-
-        # By default a whole row group is buffered, and one may be the whole file.
-        file = parquet.ParquetFile(request.source.seekable(), pre_buffer=False, buffer_size=1 << 18)
+        file = _open_parquet(where)
         names, length = file.schema_arrow.names, file.metadata.num_rows
         if not request.streams(8 * length * len(names)):
             return _located(as_table(file.read(use_pandas_metadata=True).to_pandas()), title), []
     step = chunk_rows(len(names))
+    chunks = Chunks(partial(_parquet_frames, where, title, step), length // step + 1)
+    return _located(Table(chunks, 0, names), title), []
 
-    def chunks() -> Iterator[Any]:
-        with parsing(title, "a Parquet file"):
-            for batch in file.iter_batches(step, use_threads=False):
-                yield batch.to_pandas(ignore_metadata=True, use_threads=False)
 
-    return _located(Table(Chunks(chunks, length // step + 1), 0, names), title), []
+def _parquet_frames(where: Any, title: str, step: int) -> Iterator[Any]:
+    with parsing(title, "a Parquet file"):
+        for batch in _open_parquet(where).iter_batches(step, use_threads=False):
+            yield batch.to_pandas(ignore_metadata=True, use_threads=False)
 
 
 def read_feather(request: Request) -> tuple[Table, list[str]]:
@@ -47,18 +57,19 @@ def read_feather(request: Request) -> tuple[Table, list[str]]:
     return _located(as_table(frame), request.source.title), []
 
 
+def _load_npy(where: Any, title: str) -> Any:
+    with parsing(title, "a NumPy array of numbers"):
+        return np.load(where, mmap_mode="r" if isinstance(where, Path) else None, allow_pickle=False)
+
+
 def read_npy(request: Request) -> tuple[Any, list[str]]:
     where, title = request.source.seekable(), request.source.title
-
-    def load() -> Any:
-        with parsing(title, "a NumPy array of numbers"):
-            return np.load(where, mmap_mode="r" if isinstance(where, Path) else None, allow_pickle=False)
-
-    array = load()
+    array = _load_npy(where, title)
     if request.file.kind != "table":
         return array, []
     if array.ndim and array.size and array.dtype.kind in "biuf" and request.streams(array.nbytes):
-        return _located(array_chunks(load if isinstance(where, Path) else lambda: array), title), []
+        reopen = partial(_load_npy, where, title) if isinstance(where, Path) else array.view
+        return _located(array_chunks(reopen), title), []
     return _located(as_table(np.array(array)), title), []
 
 

@@ -6,6 +6,7 @@ import itertools
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, TextIO
 
 import numpy as np
@@ -121,7 +122,7 @@ class _Grid:
         if self.request.streams(size / 2):  # a number takes about twice the room as text
             step = chunk_rows(width)
             line_size = np.mean([len(self.sep.join(record.fields)) + 1 for record in self.header.data])
-            chunks = Chunks(lambda: self._frames(step), int(size / line_size / step) + 1)
+            chunks = Chunks(partial(self._frames, step), int(size / line_size / step) + 1)
             return Table(chunks, 0, self.names, locate=self.locate)
         (frame,) = self._frames(None)
         names = self.header.names

@@ -14,6 +14,7 @@ from gmmd.inference.centring import centre_features
 from gmmd.inference.columns import TERM_WEIGHTS, ColumnScores
 from gmmd.inference.effect import Estimator
 from gmmd.inference.interval import Replicates, Uncertainty
+from gmmd.limits import is_positive
 
 _FEATURES, _DOUBTFUL = 8, 16
 
@@ -31,7 +32,7 @@ class Equivalence:
 
 def equivalence(analysis: Analysis, replicates: Replicates, margin: float) -> Equivalence:
     """All views must pass, so the largest of their p-values needs no adjustment."""
-    if not 0 < margin < np.inf:
+    if not is_positive(margin):
         raise InputError(f"The margin must be a positive GMMD², such as 0.01, not {margin!r}.")
     found = [
         Equivalence(effect.pvalue_below(margin), margin, view, effect.estimate)

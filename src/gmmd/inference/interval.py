@@ -13,6 +13,7 @@ from gmmd.engine.summary import Summary
 from gmmd.errors import InputError
 from gmmd.inference.centring import centre
 from gmmd.inference.effect import Estimator, by_cell
+from gmmd.limits import is_positive
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Interval:
 
 
 def check_level(level: float) -> None:
-    if not 0 < level < 1:
+    if not is_positive(level) or level >= 1:
         raise InputError(f"The confidence level must lie between 0 and 1, such as 0.95, not {level!r}.")
 
 
@@ -37,15 +38,16 @@ class Uncertainty:
     slope: float
     freedom: float  # degrees of freedom of that variance
 
-    def interval(self, level: float) -> Interval:
-        """Every θ ≥ 0 that a test would accept."""
+    def interval(self, level: float, ceiling: float = math.inf) -> Interval:
+        """Every θ from 0 to the ceiling that a test would accept."""
         check_level(level)
         # Wallace's normal approximation to Student's t, which spares importing SciPy.
         z = NormalDist().inv_cdf((1 + level) / 2) * (8 * self.freedom + 3) / (8 * self.freedom + 1)
         t2 = self.freedom * math.expm1(z * z / self.freedom)
         middle = self._bounded + t2 * self.slope / 2
         half = math.sqrt(max(middle**2 - self._bounded**2 + t2 * self.floor, 0))
-        return Interval(self.estimate, max(middle - half, 0.0), max(middle + half, 0.0), level)
+        low, high = (min(max(end, 0.0), ceiling) for end in (middle - half, middle + half))
+        return Interval(self.estimate, low, high, level)
 
     def pvalue_below(self, margin: float) -> float:
         """For the null hypothesis that θ ≥ margin."""
@@ -98,7 +100,7 @@ class Replicates:
         np.fill_diagonal(parts, 0)
         crude = self._mean_noise(parts)
         effects = centre(parts, self.size, family, self.size)
-        steepest = 4 * largest_eigenvalue(parts.__matmul__, len(parts))
+        steepest = 4 * largest_eigenvalue(parts.__matmul__, parts[np.vecdot(parts, parts).argmax()])
         floor = self._second_order(parts, crude)
 
         influence: Floats = effects @ self.total
@@ -107,7 +109,7 @@ class Replicates:
         influence = influence - self.size * (np.bincount(family, influence) / self.total)[family]
         by_family = np.bincount(family, influence**2) * self.inflation
         jackknife = float(by_family.sum())
-        satterthwaite = float(ratio(jackknife**2, np.sum(ratio(by_family**2, self.members - 1.0))))
+        satterthwaite = float(ratio(1.0, np.sum(ratio(ratio(by_family, jackknife) ** 2, self.members - 1.0))))
         freedom = max(satterthwaite or float(np.sum(self.members - 1)), 1.0)
 
         # The jackknife counts the second-order variance twice. Near zero the slope is lost in noise, so it

@@ -114,7 +114,7 @@ def _third_within(size: int, cubes: float, triangles: float, kernel: Centred, pl
         (4, 2, 1, 0),  # one pair three times
         (24, 3, -1, 0),  # a double pair and one that touches it
         (8, 3, 0, 1),  # a triangle
-        (6, 4, 4, 0),  # a double pair and one apart
+        (6, 4, 2, 0),  # a double pair and one apart
         (8, 4, 2, 0),  # a star
         (24, 4, 1, -1),  # a path
         (12, 5, -4, 2),  # two that touch and one apart

@@ -29,7 +29,7 @@ def most_telling(
             _feature_ratio(bins, sums, view.is_scan, view.keeps_scale)
             for view, sums in zip(plan.feature_views, scores, strict=True)
         ]
-        strengths = np.array(found) * (strengths > strengths.max() / 10)
+        strengths = np.array(found) / np.add(found, 1) * (strengths > strengths.max() / 10)
     return int(np.argmax(strengths * [_PLAINNESS.get(view.name, 1.0) ** power for view in plan.views]))
 
 
@@ -40,13 +40,18 @@ def _split(bins: Bins, sums: Floats) -> tuple[Floats, Floats]:
     return by_group / np.sqrt(bins.group_sizes)[:, None], sums - bins.size[:, None] * means[bins.group]
 
 
+def _start(bins: Bins) -> Floats:
+    start: Floats = np.cos(np.arange(len(bins)) ** 2.0)[:, None]
+    return start
+
+
 def _kernel_ratio(bins: Bins, kernel: Floats) -> float:
     between = np.trace(_split(bins, _split(bins, kernel)[0].T)[0])
 
     def within(vector: Floats) -> Floats:
         return _split(bins, kernel @ _split(bins, vector)[1].astype(kernel.dtype))[1]
 
-    return float(ratio(between, largest_eigenvalue(within, len(bins))))
+    return float(ratio(between, largest_eigenvalue(within, _start(bins))))
 
 
 def _feature_ratio(bins: Bins, sums: Floats, is_scan: bool, keeps_scale: bool) -> float:
@@ -56,5 +61,5 @@ def _feature_ratio(bins: Bins, sums: Floats, is_scan: bool, keeps_scale: bool) -
     if is_scan or len(between) == 1:
         return float(ratio(between, variances).max())
     scale = np.ones_like(variances) if keeps_scale else ratio(1.0, variances)
-    largest = largest_eigenvalue(lambda vector: within @ (scale[:, None] * (within.T @ vector)), len(bins))
+    largest = largest_eigenvalue(lambda vector: within @ (scale[:, None] * (within.T @ vector)), _start(bins))
     return float(ratio(between @ scale, largest + 1e-6 * between @ scale))

@@ -112,7 +112,7 @@ def _compare(
     plan, estimator = analysis.plan, Estimator(summary.bins)
     statistic, low, high = estimator(summary.apart()), math.nan, math.nan
     if level is not None and (replicates := Replicates(estimator)).is_enough:
-        interval = replicates.uncertainty(summary.apart()).interval(level)
+        interval = replicates.uncertainty(summary.apart()).interval(level, plan.first.kernels[0].ceiling)
         low, high = interval.low, interval.high
     if by_moments:
         outcome = moments_test(summary, plan)

@@ -18,6 +18,7 @@ from gmmd.inference.centring import centre
 from gmmd.inference.effect import Estimator, naive_estimate
 from gmmd.inference.moments import Standardised, centred_sums, same_group, standardise
 from gmmd.inference.weightings import gmmd_weights
+from gmmd.limits import is_positive
 
 Weights: TypeAlias = Callable[[int, float], Floats]
 
@@ -38,11 +39,18 @@ def _weights_for(weights: Weights, count: int, gamma: float) -> Floats:
     return values
 
 
-@lru_cache(maxsize=32)
 def mean_square(weights: Weights, gamma: float) -> float:
-    """k²(γ), after checking A3 to A5 by comparing a short sequence with one a hundred times as long."""
-    if not 0 < gamma <= 1:
+    """k²(γ), after checking A3 to A5."""
+    if not is_positive(gamma) or gamma > 1:
         raise InputError(f"gamma must be above 0 and at most 1, not {gamma!r}.")
+    if not callable(weights):
+        raise InputError("weights= takes a function: weights(count, gamma) gives that many weights.")
+    return _limit_of_squares(weights, gamma)
+
+
+@lru_cache(maxsize=32)
+def _limit_of_squares(weights: Weights, gamma: float) -> float:
+    """Limits are judged by comparing short sequences with one over a hundred times as long."""
     short = [_weights_for(weights, count, gamma) for count in range(720, 732)]
     long = _weights_for(weights, 110_880, gamma)
     if abs(long.sum() - len(long)) > 2 * max(abs(values.sum() - len(values)) for values in short) + 2:

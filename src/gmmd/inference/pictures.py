@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, as_dense, ratio, slices, sum_by
-from gmmd.engine.scaling import evenly
-from gmmd.engine.space import computed
+from gmmd.engine.sampling import chunks, computed, evenly
 from gmmd.engine.workers import one_blas_thread
 from gmmd.inference.analysis import Analysis, Draw
 from gmmd.inference.methods import Outcome
@@ -87,7 +86,7 @@ def distributions(analysis: Analysis, names: Sequence[str]) -> list[Numbers | Ca
     sizes, rng = np.bincount(codes), analysis.rng(Draw.ROWS)
     chance = COLUMN_ROWS / len(sizes) / sizes
     groups, values = [], []
-    for start, stop, chunk in analysis.space.chunks():
+    for start, stop, chunk in chunks(analysis.space.rows):
         kept = rng.random(stop - start) < chance[codes[start:stop]]
         rows = computed(chunk)
         groups.append(codes[start:stop][kept])

@@ -138,7 +138,8 @@ class Result:
         check_level(level)
         replicates = self._checked_replicates()
         if estimator == "unbiased":
-            return replicates.uncertainty(self.analysis.summary.apart()).interval(level)
+            ceiling = (len(self.groups) - 1) * self.kernel.ceiling
+            return replicates.uncertainty(self.analysis.summary.apart()).interval(level, ceiling)
         if estimator != "weighted" or self.asymptotics is None:
             raise InputError("estimator= takes 'unbiased' or, after method=gmmd.Normal(), 'weighted'.")
         centre = self.asymptotics.weighted

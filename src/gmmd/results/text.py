@@ -97,10 +97,16 @@ def methods(result: Result) -> Iterator[tuple[str, str]]:
     if not analysis.design.is_free:
         yield "Design", _design(result)
     yield "Test", f"{_test(result)}; seed {result.seed}"
-    kernel = f"{result.kernel}, {metric_name(space)} distances"
+    plan = analysis.plan
+    kernels = (
+        [result.kernel]
+        if plan.is_adaptive
+        else [kernel for shared in plan.kernels for kernel in shared.kernels]
+    )
+    kernel = f"{listed(kernels)}, {metric_name(space)} distances"
     if space.matrix is None:
         kernel += ", columns on a common scale" if space.scaled else ", columns not scaled"
-    if not result.kernel.characteristic:
+    if not any(kernel.characteristic for kernel in kernels):
         kernel += "; it compares means only"
     yield "Kernel", kernel
     if str(analysis.engine) != "exact":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -62,12 +63,13 @@ def array_chunks(open_array: Callable[[], Any]) -> Table:
     check_shape(array.shape, array.dtype)
     width = 1 if array.ndim == 1 else array.shape[1]
     starts = range(0, len(array), chunk_rows(width))
+    chunks = Chunks(partial(_array_pieces, open_array, starts, width), len(starts))
+    return Table(chunks, 0, Numbered(range(width)), plain=True)
 
-    def read() -> Iterator[Any]:
-        for start in starts:
-            yield np.array(open_array()[start : start + starts.step]).reshape(-1, width)
 
-    return Table(Chunks(read, len(starts)), 0, Numbered(range(width)), plain=True)
+def _array_pieces(open_array: Callable[[], Any], starts: range, width: int) -> Iterator[Any]:
+    for start in starts:
+        yield np.array(open_array()[start : start + starts.step]).reshape(-1, width)
 
 
 def dask_table(data: Any) -> Table:
@@ -75,11 +77,11 @@ def dask_table(data: Any) -> Table:
         data = data.to_frame()
     if hasattr(data, "columns"):
         tasks = data.to_delayed()
-        return Table(Chunks(lambda: tasks, len(tasks), dask=True), 0, [str(name) for name in data.columns])
+        return Table(Chunks(tasks.copy, len(tasks), dask=True), 0, [str(name) for name in data.columns])
     if data.ndim not in (1, 2) or data.dtype.kind not in "biuf":
         raise InputError(
             f"A Dask array must be real numbers in rows by columns, not {data.ndim}-D {data.dtype}."
         )
     data = data[:, None] if data.ndim == 1 else data.rechunk({1: -1})
     tasks = list(data.to_delayed().ravel())
-    return Table(Chunks(lambda: tasks, len(tasks), dask=True), 0, Numbered(range(data.shape[1])), plain=True)
+    return Table(Chunks(tasks.copy, len(tasks), dask=True), 0, Numbered(range(data.shape[1])), plain=True)

@@ -37,7 +37,7 @@ def as_table(data: Any, layer: str | None = None, obsm: str | None = None) -> Ta
     if hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed"):
         return dask_table(data)
     if is_large_map(data):
-        return array_chunks(lambda: data)
+        return array_chunks(data.view)
     if is_frame(data) or is_series(data) or _holds_named_values(data):
         from gmmd.tables.frames import frame_table
 
