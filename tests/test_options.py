@@ -163,3 +163,15 @@ def test_large_input_switches_to_linear_time_and_says_so(rng):
     result = gmmd.compare(*labelled(rng, (40_000, 40_000), 1, shift=0.1), method=gmmd.Permutation(99))
     assert "linear time" in " ".join(str(result).split())
     assert result.pvalue == 0.01
+
+
+@pytest.mark.parametrize("method", ["permutation", "moments", "normal"])
+def test_numbers_are_plain_floats(method):
+    result = gmmd.compare(X, LABELS, method=method)
+    numbers = [
+        result.statistic,
+        result.pvalue,
+        result.confidence_interval().high,
+        result.pairwise()[0].pvalue,
+    ]
+    assert {type(number) for number in numbers} == {float}
