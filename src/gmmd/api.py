@@ -109,6 +109,7 @@ def estimate(
     device: str | None = None,
     threads: int | None = None,
     client: Any = None,
+    rng: Any = 0,
     **table: Any,
 ) -> float:
     """Estimate GMMD² without a test, from every pair of rows unless `engine` says otherwise.
@@ -138,7 +139,7 @@ def estimate(
     with placement.in_force():
         samples = load_samples(data, by, **table)
         shares = None if eta is None else _checked_eta(eta, samples.groups)
-        analysis = analysis_for(samples, kernels, metric, scale, None, placement, 0)
+        analysis = analysis_for(samples, kernels, metric, scale, None, placement, seed_from(rng))
         if estimator == "weighted":
             return weighted_test(analysis, shares, weights, gamma).as_printed()
         summary = analysis.summary

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,14 +23,27 @@ def _times(tile: AnyArray, factor: float, out: AnyArray) -> AnyArray:
     return np.multiply(tile, factor, out=out) if isinstance(tile, np.ndarray) else tile * factor
 
 
-def _sqrt(tile: AnyArray) -> AnyArray:
-    return np.sqrt(tile, out=tile) if isinstance(tile, np.ndarray) else namespace(tile).sqrt(tile)
+def _sqrt(tile: AnyArray, out: AnyArray) -> AnyArray:
+    return np.sqrt(tile, out=out) if isinstance(tile, np.ndarray) else namespace(tile).sqrt(tile)
 
 
-def _exp(tile: AnyArray) -> AnyArray:
-    if isinstance(tile, np.ndarray):
-        return np.exp(tile.clip(_LEAST_EXPONENT, 0.0, out=tile), out=tile)
-    return namespace(tile).exp(tile)
+@cache
+def _fastest_exp() -> tuple[np.ufunc, float]:
+    """A function and the factor that makes it exp. NumPy's exp2 is twice as fast, but only with AVX-512."""
+    targets = np.lib.introspect.opt_func_info("^exp2$", "float32").get("exp2", {}).values()
+    is_wide = any(target["current"].startswith(("AVX512", "X86_V4")) for target in targets)
+    return (np.exp2, 1 / math.log(2)) if is_wide else (np.exp, 1.0)
+
+
+def _exp(tile: AnyArray, factor: float, out: AnyArray) -> AnyArray:
+    """exp(factor × tile)"""
+    if not isinstance(tile, np.ndarray):
+        return namespace(tile).exp(tile * factor)
+    function, unit = _fastest_exp()
+    exponents = np.multiply(tile, factor * unit, out=out)
+    if exponents.min() < _LEAST_EXPONENT * unit:
+        exponents.clip(_LEAST_EXPONENT * unit, 0.0, out=exponents)
+    return function(exponents, out=exponents)
 
 
 @dataclass(frozen=True)
@@ -84,9 +98,10 @@ class Scaled(Kernel):
     def fitted(self, median: float) -> Self:
         return self if self.bandwidth else replace(self, bandwidth=median)
 
-    def _in_bandwidths(self, squared: AnyArray, factor: float, out: AnyArray) -> AnyArray:
+    @property
+    def _inverse_square(self) -> float:
         assert self.bandwidth is not None
-        return _times(squared, factor / self.bandwidth**2, out)
+        return 1 / self.bandwidth**2
 
 
 @dataclass(frozen=True)
@@ -94,7 +109,7 @@ class Gaussian(Scaled):
     """exp(−d² / 2h²)"""
 
     def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
-        return _exp(self._in_bandwidths(squared, -0.5, out))
+        return _exp(squared, -self._inverse_square / 2, out)
 
 
 @dataclass(frozen=True)
@@ -106,7 +121,7 @@ class Laplace(Scaled):
         return 1.0
 
     def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
-        return _exp(_times(_sqrt(self._in_bandwidths(squared, 1.0, out)), -1.0, out))
+        return _exp(_sqrt(squared, out), -math.sqrt(self._inverse_square), out)
 
 
 @dataclass(frozen=True)
@@ -125,10 +140,10 @@ class Matern(Scaled):
         return 1.0 if self.nu == 0.5 else 2.0
 
     def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
-        scaled = self._in_bandwidths(squared, 2 * self.nu, out)
-        r = _sqrt(namespace(scaled).clip(scaled, 0.0, _LEAST_EXPONENT**2))
+        scaled = _times(squared, 2 * self.nu * self._inverse_square, out)
+        r = _sqrt(namespace(scaled).clip(scaled, 0.0, _LEAST_EXPONENT**2), None)
         polynomial = 1.0 if self.nu == 0.5 else 1 + r if self.nu == 1.5 else 1 + r * (1 + r / 3)
-        values = _exp(_times(r, -1.0, out))
+        values = _exp(r, -1.0, out)
         values *= polynomial
         return values
 
@@ -138,9 +153,9 @@ class InverseMultiquadric(Scaled):
     """1 / √(1 + d² / h²)"""
 
     def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
-        values = self._in_bandwidths(squared, 1.0, out)
+        values = _times(squared, self._inverse_square, out)
         values += 1.0
-        values = _sqrt(values)
+        values = _sqrt(values, values)
         values **= -1
         return values
 
@@ -167,9 +182,9 @@ class Energy(Kernel):
     def apply(self, squared: AnyArray, out: AnyArray = None) -> AnyArray:
         if self.exponent == 2:
             return _times(squared, -1.0, out)
-        values = _times(squared, 1.0, out)
-        values **= self.exponent / 2
-        return _times(values, -1.0, out)
+        return _times(
+            _sqrt(squared, out) if self.exponent == 1 else squared ** (self.exponent / 2), -1.0, out
+        )
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from gmmd.engine.workers import one_blas_thread
 from gmmd.errors import InputError
 from gmmd.inference.analysis import Analysis
 from gmmd.inference.methods import Method, Moments, Normal
-from gmmd.kernels import Custom, Gaussian, Given, Kernel, Linear, as_kernel
+from gmmd.kernels import Custom, Gaussian, Given, Kernel, Linear, Scaled, as_kernel
 from gmmd.precomputed import Gram, Precomputed
 from gmmd.samples import Samples
 from gmmd.views.default import default_plan
@@ -107,6 +107,15 @@ def analysis_for(
     if isinstance(method, Normal):
         _check_normal(kernels or [], engine)
 
+    if (
+        kernels
+        and len(kernels) == 1
+        and isinstance(kernels[0], Scaled)
+        and method
+        and design.has_small_strata
+    ):
+        # Subjects far apart hardly meet under a kernel with a bandwidth, so a shift that they share would be lost.
+        kernels = [*kernels, Linear()]
     is_scaled = (
         not isinstance(samples.rows, Precomputed) and metric in SCALED and (scale is None or bool(scale))
     )

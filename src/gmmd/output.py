@@ -23,7 +23,7 @@ def plain(value: object) -> Any:
 
 
 def check_writable(path: str | os.PathLike[str], inputs: Iterable[str]) -> Path:
-    target = Path(path)
+    target = Path(path).expanduser()
     try:
         fault = _fault(target, inputs)
     except OSError as error:

@@ -52,13 +52,13 @@ class Precomputed(ABC):
             rows, cols = self._in_use[rows], self._in_use[cols]
         return self._gather(np.asarray(rows, np.intp)[:, None], np.asarray(cols, np.intp))
 
-    def row_sums(self) -> Floats:
-        """Each row's sum over the rows in use."""
-        if self.matrix.ndim == 2 and self._in_use is None:
-            return np.asarray(np.einsum("ij->i", self.matrix, dtype=np.float64))
-        everyone = np.arange(self.shape[0])
-        bands = np.array_split(everyone, len(everyone) ** 2 // _TILE**2 + 1)
-        return np.concatenate([self.block(band, everyone).sum(axis=1, dtype=np.float64) for band in bands])
+    def row_sums(self, rows: slice) -> Floats:
+        """A span's part in each row's sum over the rows in use. The parts of all spans add up to those sums."""
+        everyone, sums = np.arange(self.shape[0]), np.zeros(self.shape[0])
+        is_plain = self.matrix.ndim == 2 and self._in_use is None
+        entries = self.matrix[rows] if is_plain else self.block(everyone[rows], everyone)
+        sums[rows] = np.einsum("ij->i", entries, dtype=np.float64)
+        return sums
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.shape[0]} × {self.shape[1]})"
@@ -158,6 +158,16 @@ class Distances(Precomputed):
         ]
         block[rows == cols] = 0
         return block
+
+    def row_sums(self, rows: slice) -> Floats:
+        if self.matrix.ndim == 2 or self._in_use is not None:
+            return super().row_sums(rows)
+        sums = np.zeros(self._size)
+        for row in range(rows.start, rows.stop):  # in the order of memory
+            entries = self.matrix[self._offset(row) + row + 1 : self._offset(row) + self._size]
+            sums[row] += entries.sum(dtype=np.float64)
+            sums[row + 1 :] += entries
+        return sums
 
     def _pair(self, position: int) -> tuple[int, int]:
         if self.matrix.ndim == 2:

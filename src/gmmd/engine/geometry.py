@@ -42,8 +42,8 @@ class Geometry(ABC):
     def strip(self, points: Points, span: slice) -> Strip: ...
 
     def tile_shape(self) -> tuple[int, int]:
-        """Half a megabyte, so that a tile and its kernel values stay in the cache."""
-        return 128, 4096 // np.dtype(self.dtype).itemsize
+        """A megabyte: small enough to stay in the cache, and large enough that threads seldom wait for Python."""
+        return 128, 8192 // np.dtype(self.dtype).itemsize
 
     def among(self, rows: AnyArray, others: AnyArray = None) -> Floats:
         """The whole matrix for a few rows, with themselves or with a few others."""
@@ -208,6 +208,10 @@ class Stored(Geometry):
     matrix: Precomputed
     is_metric: bool
     dtype: Any = np.float64
+
+    def tile_shape(self) -> tuple[int, int]:
+        # Columns are picked in shuffled order, so a row is read from memory once if it is read all at once.
+        return 16, 16384
 
     def strip(self, points: Points, span: slice) -> Strip:
         left = points.rows[points.chosen[span]]

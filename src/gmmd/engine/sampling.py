@@ -12,6 +12,7 @@ import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, ratio, slices
 from gmmd.engine.workers import Workers
+from gmmd.precomputed import Precomputed
 from gmmd.samples import Stream
 
 SAMPLE_ROWS = 2048
@@ -71,6 +72,13 @@ def sample_of(rows: AnyArray, low: Floats, high: Floats, workers: Workers) -> An
         for start, stop, chunk in chunks(rows)
     )
     return np.concatenate(list(workers.map(_taken, None, tasks)))[np.searchsorted(ascending, chosen)]
+
+
+def sample_of_matrix(matrix: Precomputed, workers: Workers) -> Ints:
+    """The same for a precomputed matrix, whose rows are sorted by their sums."""
+    count = matrix.shape[0]
+    sums = workers.map(type(matrix).row_sums, matrix, slices(0, count, _CHUNK_CELLS // count))
+    return evenly(np.argsort(sum(sums, np.zeros(count))), SAMPLE_ROWS)
 
 
 def _heights(shared: tuple[Floats, Floats], task: tuple[Any]) -> AnyArray:

@@ -12,7 +12,7 @@ from gmmd.arrays import AnyArray, Floats
 from gmmd.engine import metrics
 from gmmd.engine.devices import Device
 from gmmd.engine.geometry import Called, Euclidean, Geometry, SparseEuclidean, Stored
-from gmmd.engine.sampling import SAMPLE_ROWS, chunks, column_ranges, computed, evenly, sample_of
+from gmmd.engine.sampling import chunks, column_ranges, computed, evenly, sample_of, sample_of_matrix
 from gmmd.engine.scaling import Scaling
 from gmmd.engine.workers import Workers
 from gmmd.errors import InputError
@@ -59,7 +59,7 @@ class Space:
         self.matrix = source if isinstance(source, Precomputed) else None
         self.rows: AnyArray = source if self.matrix is None else np.arange(self.count)
         if self.matrix is not None:
-            self.sample: AnyArray = evenly(np.argsort(self.matrix.row_sums()), SAMPLE_ROWS)
+            self.sample: AnyArray = sample_of_matrix(self.matrix, local)
             self.geometry: Geometry = Stored(self.matrix, is_metric=not isinstance(source, Gram))
             return
 

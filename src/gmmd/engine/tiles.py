@@ -55,8 +55,9 @@ class StripSums:
         self.dtype = geometry.dtype
         weight = np.ones(self.height, self.dtype) if rows.weight is None else rows.weight[span]
         self.is_identity = len(starts) == self.height and rows.weight is None
+        self.is_even = self.device.is_host and len({run.stop - run.start for run in self.runs}) == 1
         self.by_run = self.device.is_host and len(starts) <= 6  # BLAS is slow on so thin a matrix
-        if self.by_run or self.is_identity:
+        if self.by_run or self.is_even or self.is_identity:
             self.weight = weight.astype(self.dtype, copy=False)
         else:
             self.weight = self.device.put(
@@ -66,6 +67,9 @@ class StripSums:
     def _add_rows(self, values: AnyArray, out: AnyArray) -> None:
         if self.is_identity:
             out[...] = self.device.get(values)
+        elif self.is_even:
+            shape = len(self.runs), -1, values.shape[1]
+            np.matmul(self.weight.reshape(len(self.runs), 1, -1), values.reshape(shape), out=out[:, None])
         elif self.by_run:
             for place, run in enumerate(self.runs):
                 np.matmul(self.weight[run], values[run], out=out[place])

@@ -15,7 +15,7 @@ from gmmd.engine.tiles import Sorted, StripSums
 from gmmd.engine.workers import Workers
 
 FORECAST_ROWS = 100_000
-_LEAST_TASK = 1 << 18  # pairs; a smaller task costs more to hand over than to do
+_LEAST_TASK = 1 << 20  # pairs; a smaller task costs more to hand over than to do
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ class Normal(Method):
     `corrected=False` gives the paper's own statistic, whose false positives can reach 100%.
     """
 
-    gamma: float = 0.2
+    gamma: float = 0.1
     corrected: bool = True
     weights: Weights = alternating
     """`weights(count, gamma)` gives a group's sequence, which must meet the paper's A3 to A5."""

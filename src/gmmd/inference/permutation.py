@@ -14,7 +14,7 @@ from gmmd.designs.bins import Bins
 from gmmd.designs.relabelling import all_labels, log_arrangements, random_labels
 from gmmd.engine.progress import tracked
 from gmmd.engine.summary import Summary
-from gmmd.engine.workers import Workers
+from gmmd.engine.workers import ALONE, Workers
 from gmmd.inference.centring import centre, centre_features
 from gmmd.inference.fusion import Evidence
 from gmmd.inference.naming import most_telling
@@ -61,6 +61,7 @@ class Relabellings:
             return function(labels)
 
         spans = slices(0, self.count, batch)
+        workers = workers if len(spans) > 3 else ALONE  # starting threads would cost more
         return tracked(workers.map(run, None, spans), len(spans), "Permutations")
 
 
@@ -103,7 +104,7 @@ class Permuted:
                 1 - 64 * np.finfo(values.dtype).eps
             )
         self._combined = self._by_view.sum(axis=0)
-        self.pvalue = np.count_nonzero(self._combined >= self._observed.sum()) / values.shape[-1]
+        self.pvalue = int(np.count_nonzero(self._combined >= self._observed.sum())) / values.shape[-1]
 
     def view_pvalues(self) -> list[float]:
         """Each view alone, in the plan's order."""

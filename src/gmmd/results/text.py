@@ -63,7 +63,7 @@ def findings(result: Result) -> Iterator[tuple[str, str]]:
     column, kind = ColumnScores(analysis).strongest() if names_column else ("", "")
     if is_found and len(analysis.plan.views) > 1:
         view = analysis.plan.views[result.outcome.strongest]
-        detail = f"most of all the {kind} of {column}" if view.name == COLUMNS else view.detail
+        detail = f"most of all the {kind} of column {column}" if view.name == COLUMNS else view.detail
         sentence = view.name if detail == view.name else f"{view.name}: {detail}"
         if result.outcome.view_pvalues[0] > ALPHA:
             sentence += ". The effect above is small because its kernel barely sees this kind of difference"

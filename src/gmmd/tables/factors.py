@@ -10,6 +10,7 @@ import numpy as np
 
 from gmmd.arrays import Ints, Mask
 from gmmd.errors import InputError
+from gmmd.limits import LIMITS
 from gmmd.samples import Factor
 from gmmd.tables.table import is_instance
 
@@ -27,7 +28,9 @@ def factorize(values: Any, name: str | None = None) -> Factor:
             return _tidy(name, codes, labels, sort=values.dtype.name != "category")
         if isinstance(values, np.ndarray):
             if values.dtype.kind in "biuf" and len(values) > 500 and type(values) is np.ndarray:
-                return _tidy(name, *_distinct_numbers(values))
+                codes, labels = _distinct_numbers(values)
+                # Whole numbers come in order and are never blank, and subjects may be many.
+                return _tidy(name, codes, labels) if values.dtype.kind == "f" else Factor(name, codes, labels)
             values = (values.astype("M8[us]") if values.dtype.kind == "M" else values).tolist()
         code_of = {label: code for code, label in enumerate(dict.fromkeys(values))}
     except TypeError as error:
@@ -52,8 +55,7 @@ def _distinct_numbers(values: Any) -> tuple[Ints, list[Any]]:
     codes = np.searchsorted(labels, values)
     unseen = labels.take(codes, mode="clip") != values
     if unseen.any():
-        labels = np.union1d(labels, values[unseen])
-        codes = np.searchsorted(labels, values)
+        labels, codes = np.unique_inverse(values)
     return codes, labels.tolist()
 
 
@@ -85,8 +87,8 @@ def is_blank(label: Any) -> bool:
 
 def in_order(labels: list[Any]) -> list[Any]:
     """Sorted as people sort: "2" before "10", and "week 2" before "week 10"."""
-    if len(labels) > 10_000:  # no one reads so many, and the plain order is far quicker
-        return sorted(labels, key=str)
+    if len(labels) > LIMITS["groups"]:  # no one reads so many, and the plain order is far quicker
+        return sorted(labels, key=None if set(map(type, labels)) == {int} else str)
     return sorted(labels, key=_sort_key)
 
 

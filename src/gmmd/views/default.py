@@ -44,9 +44,9 @@ def default_plan(space: Space, *, with_scans: bool = True) -> Plan:
         views += _rank_views(space, maps)
         if 1 < len(space.low) <= MOST_COLUMNS:
             views += _axis_views(space, maps, has_units)
-    views += _neighbourhood_views(space, maps, 0.6 if has_units else 1.0, "")
+    views += _neighbourhood_views(space, maps, 0.5 if has_units else 1.0, "")
     if has_units:
-        views += _neighbourhood_views(space.unscaled(), maps, 0.6, ", in the columns' own units")
+        views += _neighbourhood_views(space.unscaled(), maps, 0.8, ", in the columns' own units")
     return Plan(kernels, kernel_views, maps, [view for view in views if with_scans or not view.is_scan], True)
 
 
@@ -82,7 +82,7 @@ def _rank_views(space: Space, maps: list[Reducer]) -> Iterator[View]:
         (SHAPE, "the columns' tails grow or shrink together", 0.8),
     )
     for degree, (name, detail, weight) in enumerate(together[: degrees if is_number.any() else 0]):
-        yield view(name, detail, weight, pick=partial(_across, is_number, degree))
+        yield view(name, detail if width > 1 else name, weight, pick=partial(_across, is_number, degree))
     if width == 1 and is_number.all():
         return
     first, higher = itemgetter(np.s_[:, :, 0]), itemgetter(np.s_[:, :, 1:])
@@ -127,18 +127,11 @@ def _neighbourhood_views(space: Space, maps: list[Reducer], weight: float, units
     view = partial(View, LOCAL, source=len(maps))
     maps.append(balls)
     for place, (size, share) in enumerate([("broad", 1.6), ("small", 1.0)]):
-        pick, detail = (
-            partial(_patterns, balls.bases[place], place),
-            f"how rows fill {size} neighbourhoods{units}",
-        )
-        if balls.bases[place].size:
-            yield view(detail, weight * share, pick=pick, keeps_scale=True)
-    yield view(
-        f"how rows fill one neighbourhood{units}",
-        weight * 0.5,
-        pick=itemgetter(np.s_[:, 0, ::2]),
-        is_scan=True,
-    )
+        if (basis := balls.bases[place]).size:
+            detail = f"how rows fill {size} neighbourhoods{units}"
+            yield view(detail, weight * share, pick=partial(_patterns, basis, place), keeps_scale=True)
+    every_other = itemgetter(np.s_[:, 0, ::2])
+    yield view(f"how rows fill one neighbourhood{units}", weight * 0.7, pick=every_other, is_scan=True)
 
 
 def _patterns(basis: Floats, place: int, sums: Floats) -> Floats:
