@@ -48,7 +48,11 @@ def sum_by(values: Floats, codes: Ints, count: int) -> Floats:
     order = np.argsort(codes, kind="stable")
     starts = run_starts(codes[order])
     sums = np.zeros((count, *values.shape[1:]))
-    sums[codes[order[starts]]] = np.add.reduceat(values[order], starts, dtype=np.float64)
+    present, edges = codes[order[starts]], np.append(starts, len(order))
+    # A few codes at a time, since sorting the rows copies them.
+    for part in slices(0, len(starts), (1 << 18) * len(starts) // max(values.size, 1)):
+        rows = values[order[edges[part.start] : edges[part.stop]]]
+        sums[present[part]] = np.add.reduceat(rows, starts[part] - starts[part.start], dtype=np.float64)
     return sums
 
 

@@ -48,7 +48,7 @@ class Design:
     @property
     def has_small_strata(self) -> bool:
         """Whether strata are pairs or small blocks: at most two units a group, on average."""
-        return self.stratum is not None and len(self.group) <= 2 * np.count_nonzero(self.counts)
+        return self.stratum is not None and len(self.group) <= 2 * int(np.count_nonzero(self.counts))
 
     def comparable(self, chosen: Mask | None = None) -> Ints:
         """The counts of the chosen groups, less the strata that hold only one of them."""

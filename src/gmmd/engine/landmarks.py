@@ -19,7 +19,7 @@ from gmmd.engine.triangle import triangle_sums
 from gmmd.engine.workers import Workers
 
 CHECKED_ROWS = 4096
-_CHECKED_A_BIN = 8
+_CHECKED_A_BIN = 5
 
 
 def landmark_summary(
@@ -44,16 +44,11 @@ def landmark_summary(
         partial(_unit_sums, first, marks, check.rows, check.unit),
         partial(_gather, check.exact_rows),
     ]
-    *found, by_unit, gathered = scan(space, binning, [*maps, *reducers], workers)
+    found = scan(space, binning, [*maps, *reducers], workers)
+    rows = _stack(found.pop())
+    inside = check.inside(found.pop(), bases[0], signs[0])
     sums = [layer for layers in found[len(maps) :] for layer in layers]
-
-    units, parts = (np.concatenate(column) for column in zip(*by_unit, strict=True))
-    inside = check.inside(sum_by(parts, units, len(check.unit_bin)) @ bases[0], signs[0])
-    rows = _stack(gathered)
-    alone = Sorted(np.arange(rows.shape[0]), np.arange(rows.shape[0]), None)
-    by_row = sums_to_points(first, first.geometry.prepare(rows, alone.index), alone, marks, rows.shape[0])[0]
-    correction, missed_inside = check.missed(first, rows, by_row @ bases[0], signs[0], local)
-    correction[binning.bins.together()] -= inside
+    missed, missed_inside = check.missed(first, rows, marks, bases[0], signs[0], local)
     return FactoredSummary(
         binning.bins,
         inside=inside + missed_inside,
@@ -61,7 +56,8 @@ def landmark_summary(
         rounding=max(shared.rounding for shared in kernels),
         factors=tuple(layer @ basis for layer, basis in zip(sums, bases, strict=True)),
         signs=signs,
-        correction=correction,
+        missed=missed.astype(np.float32),
+        low_rank_inside=inside,
     )
 
 
@@ -84,6 +80,11 @@ class _SpotCheck:
             drawn: Mask = np.concatenate([rng.random(s.stop - s.start) < chance[of_row[s]] for s in spans])
         else:
             drawn = rng.random(int(binning.block.max()) + 1)[binning.block] < chance[of_row]
+        for empty in np.flatnonzero(np.bincount(of_row[drawn], minlength=len(bins)) == 0):
+            row = np.argmax(of_row == empty)  # every bin needs a block to speak for it
+            drawn[row if binning.block is None else (binning.block == binning.block[row]) & (of_row >= 0)] = (
+                True
+            )
         self.rows = np.flatnonzero(drawn)
         block = self.rows if binning.block is None else binning.block[self.rows]
         keys, self.unit = np.unique(
@@ -98,8 +99,12 @@ class _SpotCheck:
         kept = rng.random(len(self.rows)) < self.kept_share[of_row[self.rows]]
         self.exact_rows, self.exact_unit = self.rows[kept], self.unit[kept]
 
-    def inside(self, by_unit: Floats, signs: Floats) -> Floats:
-        """The features' sums within blocks, estimated for all blocks."""
+    def inside(self, parts: list[tuple[Ints, Floats]], basis: Floats, signs: Floats) -> Floats:
+        """The features' sums within blocks, estimated for all blocks from each chunk's `_unit_sums`."""
+        by_unit = np.zeros((len(self.unit_bin), basis.shape[1]))
+        while parts:
+            units, sums = parts.pop()
+            by_unit[units] += sums @ basis
         return self._within_blocks(by_unit, signs) * self.blow_up[self.binning.bins.together()[0]]
 
     def _within_blocks(self, by_unit: Floats, signs: Floats) -> Floats:
@@ -107,28 +112,31 @@ class _SpotCheck:
         first, second = bins.together()
         codes, sums = first * len(bins) + second, np.zeros(len(first))
         for gap in range(int(np.bincount(bins.stratum).max()) if bins.bundled else 1):
-            left = np.flatnonzero(self.unit_block[gap:] == self.unit_block[: len(self.unit_block) - gap])
-            products = (by_unit[left] * by_unit[left + gap]) @ signs
+            early = slice(0, max(len(by_unit) - gap, 0))
+            left = np.flatnonzero(self.unit_block[gap:] == self.unit_block[early])
+            products = np.einsum("ij,ij,j->i", by_unit[early], by_unit[gap:], signs)[left]
             a, b = self.unit_bin[left], self.unit_bin[left + gap]
             for code in (a * len(bins) + b, b * len(bins) + a)[: 1 + (gap > 0)]:
                 sums += np.bincount(np.searchsorted(codes, code), products, len(sums))
         return sums
 
     def missed(
-        self, kernel: KernelSet, rows: AnyArray, features: Floats, signs: Floats, workers: Workers
+        self, kernel: KernelSet, rows: AnyArray, marks: Points, basis: Floats, signs: Floats, workers: Workers
     ) -> tuple[Floats, Floats]:
         """What the features miss of the sums between blocks and within them, estimated for all rows."""
         bins, of_row = self.binning.bins, self.unit_bin[self.exact_unit]
         weight = 1 / self.kept_share[of_row]
         if self.binning.weight is not None:
             weight *= self.binning.weight[self.exact_rows]
-        block = np.unique(self.unit_block[self.exact_unit], return_inverse=True)[1]
-        (missed,), exact_inside = triangle_sums(
-            kernel, rows, Binning(bins, of_row, weight, block), workers, workers
-        )
-
-        by_unit = sum_by(features * weight[:, None], self.exact_unit, len(self.unit_bin))
+        order = Sorted.of(self.exact_unit, weight)
+        points = kernel.geometry.prepare(rows, order.index)
+        by_unit = sums_to_points(kernel, points, order, marks, len(self.unit_bin))[0] @ basis
         by_bin, inside = sum_by(by_unit, self.unit_bin, len(bins)), self._within_blocks(by_unit, signs)
+        del by_unit
+
+        block = np.unique_inverse(self.unit_block[self.exact_unit]).inverse_indices
+        checked = Binning(bins, of_row, weight, block)
+        (missed,), exact_inside = triangle_sums(kernel, rows, checked, workers, workers)
         for span in slices(0, len(bins), 512):
             missed[span] -= by_bin[span] * signs @ by_bin.T
         together = bins.together()

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints
+from gmmd.arrays import Floats, Ints, Mask
 from gmmd.designs.bins import Bins
 
 
@@ -37,7 +37,7 @@ class Summary(ABC):
         """A new matrix of the first kernel's sums over pairs in different blocks, or an unbiased estimate."""
 
     @abstractmethod
-    def _kernels_of(self, kept: Ints) -> Self: ...
+    def _kernels_of(self, kept: Ints, pairs: Mask) -> Self: ...
 
     def whole(self) -> Floats:
         """The first kernel's sums over all pairs."""
@@ -56,9 +56,9 @@ class Summary(ABC):
         is_kept = np.zeros(len(self.bins), dtype=bool)
         is_kept[kept] = True
         left, right = self.bins.together()
-        inside = self.inside[is_kept[left] & is_kept[right]]
+        pairs = is_kept[left] & is_kept[right]
         features = tuple(sums[kept] for sums in self.features)
-        return replace(self._kernels_of(kept), bins=bins, inside=inside, features=features)
+        return replace(self._kernels_of(kept, pairs), bins=bins, inside=self.inside[pairs], features=features)
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,16 @@ class FullSummary(Summary):
     def apart(self) -> Floats:
         return self.sums[0].copy()
 
-    def _kernels_of(self, kept: Ints) -> Self:
-        return replace(self, sums=tuple(sums[kept][:, kept] for sums in self.sums))
+    def _kernels_of(self, kept: Ints, pairs: Mask) -> Self:
+        return replace(self, sums=tuple(sums[np.ix_(kept, kept)] for sums in self.sums))
 
 
 @dataclass(frozen=True)
 class FactoredSummary(Summary):
     factors: tuple[Floats, ...]  # for each kernel, bins by features
     signs: tuple[Floats, ...]  # of each feature; some are negative unless the kernel is positive definite
-    correction: Floats  # what turns the first kernel's low-rank sums into `apart`
+    missed: Floats  # an estimate of what the first kernel's features miss of `apart`
+    low_rank_inside: Floats  # and of their part in `inside`
 
     def tested(self, kernel: int) -> tuple[Floats, bool]:
         return self.factors[kernel] * self.signs[kernel] @ self.factors[kernel].T, False
@@ -94,9 +95,11 @@ class FactoredSummary(Summary):
 
     def apart(self) -> Floats:
         sums = self.tested(0)[0]
-        sums += self.correction
+        sums += self.missed
+        sums[self.bins.together()] -= self.low_rank_inside
         return sums
 
-    def _kernels_of(self, kept: Ints) -> Self:
+    def _kernels_of(self, kept: Ints, pairs: Mask) -> Self:
         factors = tuple(factor[kept] for factor in self.factors)
-        return replace(self, factors=factors, correction=self.correction[np.ix_(kept, kept)])
+        missed = self.missed[np.ix_(kept, kept)]
+        return replace(self, factors=factors, missed=missed, low_rank_inside=self.low_rank_inside[pairs])

@@ -51,14 +51,17 @@ def triangle_sums(
     tasks = _tasks(order.strips(height), count, len(kernels.kernels) + columns / 32)
     advice = "Features() (--engine features) takes linear time." if count > FORECAST_ROWS else ""
     what = f"The exact pass over {count:,} rows"
-    sums = [np.zeros((n_bins, n_bins)) for _ in range(len(kernels.kernels) + 1)]
-    for first, parts in tracked(workers.map(_upper_sums, shared, tasks), len(tasks), what, forecast=advice):
-        for layer, part in zip(sums, parts, strict=True):
-            layer[first : first + len(part), first:] += part
+    sums = [np.zeros((n_bins, n_bins)) for _ in kernels.kernels]
     left, right = binning.bins.together()
-    inside = sums[-1][left, right] + sums.pop()[right, left]
-    for layer in sums:
-        layer += layer.T.copy()
+    inside = np.zeros(len(left))
+    for first, parts in tracked(workers.map(_upper_sums, shared, tasks), len(tasks), what, forecast=advice):
+        *layers, hidden = parts
+        for layer, part in zip(sums, layers, strict=True):
+            layer[first : first + len(part), first:] += part
+            layer[first:, first : first + len(part)] += part.T
+        for row, column in (left, right), (right, left):
+            here = np.flatnonzero((first <= row) & (row < first + len(hidden)) & (first <= column))
+            inside[here] += hidden[row[here] - first, column[here] - first]
     return sums, inside
 
 

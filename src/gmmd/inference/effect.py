@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -65,15 +66,15 @@ class Estimator:
     def __call__(self, sums: Floats) -> float:
         return float(np.vdot(self.weights, by_cell(sums, self.cell))) if self.is_defined else float("nan")
 
-    def by_bin(self) -> Floats:
-        weights = self.weights[self.cell][:, self.cell]
+    def by_bin(self, dtype: Any = np.float64) -> Floats:
+        weights: Floats = self.weights.astype(dtype)[self.cell][:, self.cell]
         if self.between_bins:
             weights[self.bins.together()] = 0
         return weights
 
-    def pairs(self) -> Floats:
+    def pairs(self, dtype: Any = np.float64) -> Floats:
         """How many pairs of units each entry of the sums adds up."""
-        size = self.bins.size.astype(np.float64)
+        size = self.bins.size.astype(dtype)
         pairs: Floats = size[:, None] * size
         first, second = self.bins.together()
         pairs[first, second] -= size[first] ** (1 + self.between_bins)

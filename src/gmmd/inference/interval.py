@@ -72,9 +72,11 @@ class Replicates:
         is_lone = np.bincount(estimator.cell)[estimator.cell] == 1
         lone = bins.size[is_lone].sum() / bins.size.sum()
         self.by_stratum = bins.bundled or (lone > 0.2 and len(bins.counts) > 2)
-        self.weights, self.pairs = estimator.by_bin(), estimator.pairs()
-        # A pair of replicates adds noise in proportion to this.
-        self.exposure = self._by_replicate(self.weights**2 * self.pairs)
+        dtype = np.float64 if len(bins) <= 1024 else np.float32  # these only weigh a variance
+        self.weights, exposure = estimator.by_bin(dtype), estimator.pairs(dtype)
+        exposure *= self.weights
+        exposure *= self.weights
+        self.exposure = self._by_replicate(exposure)  # a pair of replicates adds noise in proportion to this
         if self.by_stratum:
             self.size = (bins.counts * (1 - bins.shares)).sum(axis=1)
             self.family, lone = np.zeros(len(self.size), dtype=np.intp), 0.0
@@ -125,7 +127,9 @@ class Replicates:
     def _second_order(self, residuals: Floats, crude: float) -> float:
         """The variance that remains when the groups are alike, from each pair of families' residuals."""
         residuals *= residuals
-        squares = by_cell(ratio(residuals, self.exposure), self.family)
+        has_noise = self.exposure > 0
+        residuals *= has_noise
+        squares = by_cell(np.divide(residuals, self.exposure, out=residuals, where=has_noise), self.family)
         members = self.members.astype(np.float64)
         freedom = np.outer(members - 1, members - 1)
         np.fill_diagonal(freedom, np.maximum(members * (members - 3), 0))
@@ -142,7 +146,11 @@ def relative_interval(summary: Summary, replicates: Replicates, level: float) ->
     bins, sums = summary.bins, summary.apart()
     sizes = bins.group_sizes
     with_own = sum_by(sums, bins.group, bins.n_groups)[bins.group, np.arange(len(bins))]
-    pairs = np.diag(by_cell(replicates.pairs, bins.group))
+    pairs = (
+        sizes * (sizes - 1)
+        if not bins.bundled
+        else np.diag(by_cell(replicates.estimator.pairs(), bins.group))
+    )
     norms = ratio(np.bincount(bins.group, with_own), pairs)
     weight = 1 + (bins.n_groups - 2) * bins.eta
     within = float(weight @ (np.bincount(bins.group, summary.selves()) / sizes - norms))

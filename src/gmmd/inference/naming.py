@@ -8,6 +8,7 @@ import numpy as np
 
 from gmmd.arrays import Floats, largest_eigenvalue, ratio, sum_by
 from gmmd.designs.bins import Bins
+from gmmd.inference.effect import by_cell
 from gmmd.views.default import CORRELATIONS, LOCAL, SHAPE, SPREAD
 from gmmd.views.plan import Plan
 
@@ -24,7 +25,7 @@ def most_telling(
     """`strengths` are the views' −log p, and `kernels` and `scores` their centred sums."""
     power = 1 + (plan.is_adaptive and strengths.max() > _SATURATED)
     if power > 1:
-        found = [_kernel_ratio(bins, np.ascontiguousarray(kernel)) for kernel in kernels]
+        found = [_kernel_ratio(bins, kernel) for kernel in kernels]
         found += [
             _feature_ratio(bins, sums, view.is_scan, view.keeps_scale)
             for view, sums in zip(plan.feature_views, scores, strict=True)
@@ -46,7 +47,7 @@ def _start(bins: Bins) -> Floats:
 
 
 def _kernel_ratio(bins: Bins, kernel: Floats) -> float:
-    between = np.trace(_split(bins, _split(bins, kernel)[0].T)[0])
+    between = np.diag(by_cell(kernel, bins.group)) @ (1 / bins.group_sizes)
 
     def within(vector: Floats) -> Floats:
         return _split(bins, kernel @ _split(bins, vector)[1].astype(kernel.dtype))[1]

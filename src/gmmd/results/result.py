@@ -19,7 +19,7 @@ from gmmd.inference.analysis import Analysis
 from gmmd.inference.columns import ColumnRow, column_tests
 from gmmd.inference.effect import Anova, Estimator, anova
 from gmmd.inference.equivalence import Equivalence, equivalence
-from gmmd.inference.interval import Interval, Replicates, check_level, relative_interval
+from gmmd.inference.interval import Interval, Replicates, Uncertainty, check_level, relative_interval
 from gmmd.inference.methods import Method, Moments, Outcome, resamples_of
 from gmmd.inference.multiple import ADJUSTMENTS, adjustment
 from gmmd.inference.pairwise import PairRow, pairwise
@@ -115,6 +115,10 @@ class Result:
     def _replicates(self) -> Replicates:
         return Replicates(Estimator(self.analysis.summary.bins))
 
+    @cached_property
+    def _uncertainty(self) -> Uncertainty:
+        return self._replicates.uncertainty(self.analysis.summary.apart())
+
     @property
     def has_interval(self) -> bool:
         return self.is_positive_definite and self._replicates.is_enough
@@ -136,10 +140,9 @@ class Result:
     ) -> Interval:
         """An interval for GMMD². After `Normal`, `estimator="weighted"` gives Theorem 1's."""
         check_level(level)
-        replicates = self._checked_replicates()
+        self._checked_replicates()
         if estimator == "unbiased":
-            ceiling = (len(self.groups) - 1) * self.kernel.ceiling
-            return replicates.uncertainty(self.analysis.summary.apart()).interval(level, ceiling)
+            return self._uncertainty.interval(level, (len(self.groups) - 1) * self.kernel.ceiling)
         if estimator != "weighted" or self.asymptotics is None:
             raise InputError("estimator= takes 'unbiased' or, after method=gmmd.Normal(), 'weighted'.")
         centre = self.asymptotics.weighted
