@@ -121,3 +121,11 @@ def test_many_uneven_strata_find_a_shift_and_not_the_batches(rng, size, groups):
 def test_refusals(rng, options, message):
     with pytest.raises(gmmd.InputError, match=message):
         gmmd.compare(rng.normal(size=24), by=np.arange(24) // 12, **options)
+
+
+def test_one_kernel_keeps_a_shift_that_distant_pairs_share(rng):
+    subjects = 30 * rng.normal(size=(25, 1, 3))
+    x = (subjects + rng.normal(size=(25, 2, 3)) + [[0], [1.5]]).reshape(50, 3)
+    result = gmmd.compare(x, by=np.arange(50) % 2, strata=np.arange(50) // 2, **UNIT)
+    assert result.pvalue <= 0.01 < result.views[0].pvalue
+    assert "Linear()" in str(result)

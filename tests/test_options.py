@@ -175,3 +175,17 @@ def test_numbers_are_plain_floats(method):
         result.pairwise()[0].pvalue,
     ]
     assert {type(number) for number in numbers} == {float}
+
+
+def test_witness_refuses_points_at_which_the_metric_is_undefined(rng):
+    result = gmmd.compare(list(rng.normal(size=(2, 9, 3))), metric="cosine")
+    with pytest.raises(gmmd.InputError, match="all zero: 1"):
+        result.witness([[1, 2, 3], [0, 0, 0]])
+
+
+@pytest.mark.parametrize("bandwidth", [1e-4, 1e9])
+def test_a_kernel_that_sees_nothing_is_pointed_out(rng, bandwidth):
+    result = gmmd.compare(
+        [rng.normal(size=(30, 3)), rng.normal(2, size=(30, 3))], kernel=gmmd.Gaussian(bandwidth)
+    )
+    assert "far from the median distance" in str(result)

@@ -21,9 +21,14 @@ class Study:
     means: np.ndarray  # of the normal laws that the groups are mixtures of
     contrast: np.ndarray  # each law's weight in the difference between the groups
     variance: float
+    apart: np.ndarray | None = None  # each law's stratum, if the effect is a mean over distinct strata
 
     def gmmd(self, bandwidth: float) -> float:
-        return float(self.contrast @ embedding_products(self.means, bandwidth, self.variance) @ self.contrast)
+        weights = np.outer(self.contrast, self.contrast)
+        if self.apart is not None:
+            weights *= self.apart[:, None] != self.apart
+            weights *= 4 / np.abs(weights).sum()
+        return float(np.sum(weights * embedding_products(self.means, bandwidth, self.variance)))
 
 
 def _group_means(shift: float) -> np.ndarray:
@@ -39,7 +44,9 @@ def batches(count: int, size: int, shift: float, rng: Generator) -> Study:
     information = second * (size - second)
     contrast = np.outer(information / information.sum(), [-1, 1]).ravel()
     rows = means[cell] + rng.normal(size=(len(cell), COLUMNS))
-    return Study(rows, cell % 2, {"strata": cell // 2}, means, contrast, 1.0)
+    # Many small strata are paired only with each other, as matched pairs are.
+    apart = np.arange(2 * count) // 2 if size < 12 else None
+    return Study(rows, cell % 2, {"strata": cell // 2}, means, contrast, 1.0, apart)
 
 
 def _with_subject_effects(

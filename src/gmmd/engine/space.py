@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats
+from gmmd.arrays import AnyArray, Floats, Ints
 from gmmd.engine import metrics
 from gmmd.engine.devices import Device
 from gmmd.engine.geometry import Called, Euclidean, Geometry, SparseEuclidean, Stored
@@ -63,7 +63,7 @@ class Space:
             self.geometry: Geometry = Stored(self.matrix, is_metric=not isinstance(source, Gram))
             return
 
-        self._check_rows()
+        self.check_rows(source, samples.ids)
         self.low, self.high = column_ranges(source)
         self.sample = sample_of(source, self.low, self.high, workers if isinstance(source, Stream) else local)
         assert samples.columns is not None
@@ -86,13 +86,13 @@ class Space:
         other.geometry = metrics.geometry_for(self.metric, self.sample, self.scaling.centre, other.factor)
         return other
 
-    def _check_rows(self) -> None:
+    def check_rows(self, rows: AnyArray, ids: Sequence[Hashable] | Ints | None = None) -> None:
+        """Refuse rows at which the metric is undefined."""
         if self.metric in metrics.SCALED:
             return
-        for start, _, chunk in chunks(self.rows):
+        for start, _, chunk in chunks(rows):
             for fault, wrong in metrics.unusable_rows(self.metric, computed(chunk)).items():
                 if len(places := start + np.flatnonzero(wrong)[:10]):
-                    ids = self.samples.ids
                     names = ", ".join(str(place if ids is None else ids[place]) for place in places)
                     raise InputError(
                         f"The {self.metric} distance is undefined for rows that {fault}: {names}. "

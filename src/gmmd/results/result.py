@@ -204,9 +204,12 @@ class Result:
     def witness(self, points: Any = None) -> Floats:
         """Points by groups: positive where a group is denser than the rest. By default, at the rows in use."""
         space = self.analysis.space
-        if points is not None and space.matrix is not None:
+        if points is None:
+            return witness(self.analysis, space.in_memory())
+        if space.matrix is not None:
             raise InputError("A precomputed matrix has no coordinates. Call witness() for its own rows.")
-        return witness(self.analysis, space.in_memory() if points is None else space.samples.encode(points))
+        space.check_rows(encoded := space.samples.encode(points))
+        return witness(self.analysis, encoded)
 
     @one_blas_thread()
     def typical_rows(self, count: int = 5) -> Table[TypicalRow]:

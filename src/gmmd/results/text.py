@@ -58,6 +58,12 @@ def findings(result: Result) -> Iterator[tuple[str, str]]:
     yield "Groups", listed(f"{label} ({count:,})" for label, count in result.groups.items())
     yield "Effect", _effect(result)
     analysis, is_found = result.analysis, result.pvalue <= ALPHA
+    if result.pvalue == 1 and result.bandwidth and not 0.1 < result.bandwidth / analysis.space.median < 1000:
+        median = f"{analysis.space.median:.3g}"
+        yield (
+            "Caution",
+            f"the bandwidth is far from the median distance, {median}, so the kernel may see nothing",
+        )
     blanks = analysis.samples.notes.blanks
     names_column = is_found and (blanks or result.view == COLUMNS)
     column, kind = ColumnScores(analysis).strongest() if names_column else ("", "")
