@@ -216,3 +216,11 @@ def test_every_follow_up_on_every_input_and_design(rng, form, design):
             result.witness(x)
     else:
         assert (result.columns()[0].name, result.columns()[0].kind) == ("2", "location")
+
+
+def test_the_witness_of_many_rows_comes_from_the_landmarks(rng):
+    x, labels = labelled(rng, (8000, 8000), shift=0.5)
+    result = gmmd.compare(x, labels, kernel=gmmd.Gaussian(), engine=gmmd.Features(128))
+    everywhere, exact = result.witness()[:200], result.witness(x[:200])
+    assert not np.array_equal(everywhere, exact)
+    assert everywhere == pytest.approx(exact, abs=0.01 * np.abs(exact).max())

@@ -33,7 +33,17 @@ _METRICS = {
     **dict.fromkeys(("sqeuclidean", "seuclidean", "mahalanobis", "cosine", "correlation"), ""),
     **dict.fromkeys(("cityblock", "chebyshev", "braycurtis", "jaccard"), _NO_PRODUCT),
 }
-_REASONS = {"normal": _EVERY_PAIR, "exact": _EVERY_PAIR}
+_EVERY_ROW = "it meets each point with every row"
+_REASONS = {
+    "normal": _EVERY_PAIR,
+    "exact": _EVERY_PAIR,
+    "pairwise": "each pair is a test of its own, and 100 groups have 4,950",
+    "witness": _EVERY_ROW,
+    "typical rows": _EVERY_ROW,
+    "report": "drawing takes a fixed quarter of a second",
+    "Excel": "each cell is parsed from XML",
+    "distances": "the file has an entry for every pair of rows",
+}
 _FOLLOW_UP_FLAGS = {
     "json": ("--json",),
     "equivalence": ("--equivalence", "0.01"),
@@ -59,9 +69,12 @@ FEATURES = {
     **{f"engine {name}": _option("engine", name, _REASONS.get(name, "")) for name in ENGINES},
     **{f"design {name}": Feature({"design": name}) for name in DESIGNS},
     **{
-        f"follow-up {name}": Feature({"then": [name]}, _FOLLOW_UP_FLAGS.get(name)) for name in jobs.FOLLOW_UPS
+        f"follow-up {name}": Feature(
+            {"then": [name]}, _FOLLOW_UP_FLAGS.get(name), reason=_REASONS.get(name, "")
+        )
+        for name in jobs.FOLLOW_UPS
     },
     **{f"table {kind}": Feature({"kind": kind}, None, jobs.in_container) for kind in _CONTAINERS},
-    **{f"file {name}": Feature(format=name) for name in FORMATS},
+    **{f"file {name}": Feature(format=name, reason=_REASONS.get(name, "")) for name in FORMATS},
 }
 del FEATURES["method permutation"]  # the plain call

@@ -56,9 +56,23 @@ def landmark_summary(
         rounding=max(shared.rounding for shared in kernels),
         factors=tuple(layer @ basis for layer, basis in zip(sums, bases, strict=True)),
         signs=signs,
+        landmarks=landmarks,
+        basis=bases[0],
         missed=missed.astype(np.float32),
         low_rank_inside=inside,
     )
+
+
+def through_landmarks(
+    summary: FactoredSummary, kernel: KernelSet, points: AnyArray, weights: Floats, workers: Workers
+) -> Floats:
+    """Each point's approximate kernel sums with the bins, times `weights`, without reading the rows again."""
+    by_landmark = summary.basis * summary.signs[0] @ (summary.factors[0].T @ weights)
+
+    def part(_: None, span: slice) -> AnyArray:
+        return kernel.kernels[0].apply(kernel.geometry.among(points[span], summary.landmarks)) @ by_landmark
+
+    return np.concatenate(list(workers.map(part, None, slices(0, points.shape[0], 2048))))
 
 
 def _basis(landmarks: AnyArray, single: KernelSet) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ def canonical(metric: Metric) -> Metric:
 
 def geometry_for(metric: Metric, sample: AnyArray, centre: Floats, factor: Floats) -> Geometry:
     """Whatever the metric takes from the data, it takes from the pooled sample, never from a tile."""
-    product = SparseEuclidean if is_sparse(sample) else Euclidean
+    product = SparseEuclidean if _stays_sparse(sample) else Euclidean
     if metric in ("euclidean", "sqeuclidean"):
         return product(centre, factor, squares_again=metric == "sqeuclidean")
     if metric in ("cosine", "correlation"):
@@ -61,6 +61,12 @@ def geometry_for(metric: Metric, sample: AnyArray, centre: Floats, factor: Float
     except ValueError:
         raise InputError(f"SciPy knows no metric called {metric!r}.") from None
     return Called(partial(cdist, metric=metric), centre * (metric in SCALED), factor, is_metric=True)
+
+
+def _stays_sparse(sample: AnyArray) -> bool:
+    """A dense product is many times faster, and worth its memory for narrow rows that are not nearly empty."""
+    count, width = sample.shape
+    return is_sparse(sample) and width > 64 and (width > 8192 or sample.nnz < 0.04 * count * width)
 
 
 def _unit_rows(block: AnyArray, centred: bool) -> AnyArray:

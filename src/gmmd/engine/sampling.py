@@ -29,8 +29,9 @@ def chunks(rows: AnyArray) -> Iterator[tuple[int, int, Any]]:
             yield start, start + count, chunk
             start += count
         return
-    width = rows.shape[1] if rows.ndim == 2 and not is_sparse(rows) else 64
-    spans = slices(0, rows.shape[0], min(1 << 15, max(1024, _CHUNK_CELLS // width)))
+    width = rows.shape[1] if rows.ndim == 2 else 64
+    step = min(1 << 15, max(1024, _CHUNK_CELLS // width))
+    spans = slices(0, rows.shape[0], min(step, max(4096, rows.shape[0] // 4 + 1)))  # so that cores share them
     yield from ((span.start, span.stop, rows[span] if len(spans) > 1 else rows) for span in spans)
 
 

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, Mask
+from gmmd.arrays import AnyArray, Floats, Ints, Mask
 from gmmd.designs.bins import Bins
 
 
@@ -83,6 +83,8 @@ class FullSummary(Summary):
 class FactoredSummary(Summary):
     factors: tuple[Floats, ...]  # for each kernel, bins by features
     signs: tuple[Floats, ...]  # of each feature; some are negative unless the kernel is positive definite
+    landmarks: AnyArray
+    basis: Floats  # from the first kernel's values with the landmarks to its features
     missed: Floats  # an estimate of what the first kernel's features miss of `apart`
     low_rank_inside: Floats  # and of their part in `inside`
 

@@ -93,5 +93,7 @@ class Relabelled:
         # Left with the features adjacent in memory, as they are looked up.
         sums = np.empty((len(self.plan.groups), len(self.labels), features.shape[1]), self.plan.dtype)
         for places, members in self._seats:
-            sums[places] = features.take(members, axis=0).sum(axis=0)
+            # A few groups at a time, so that what is looked up stays in the cache.
+            for span in slices(0, len(places), (1 << 17) // (members[:, 0].size * features.shape[1])):
+                sums[places[span]] = features.take(members[:, span], axis=0).sum(axis=0)
         return np.square(sums, out=sums).mT

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, slices
+from gmmd.engine.landmarks import through_landmarks
 from gmmd.engine.scans import to_points
+from gmmd.engine.summary import FactoredSummary
 from gmmd.inference.analysis import Analysis, Draw
 from gmmd.samples import Stream
 
 CANDIDATES = 5000
+EXACT_PAIRS = 200_000_000  # of points and rows; past this, the linear-time engine uses its landmarks
 
 
 @dataclass(frozen=True)
@@ -23,15 +26,18 @@ class TypicalRow:
     witness: float
 
 
-def witness(analysis: Analysis, points: AnyArray) -> Floats:
+def witness(analysis: Analysis, points: AnyArray, *, are_own: bool) -> Floats:
     """Points by groups: the mean kernel value with a group, less that with the rest of the same strata."""
-    bins, kernel = analysis.binning.bins, analysis.plan.first
+    summary, kernel = analysis.summary, analysis.plan.first
+    contrasts = summary.bins.contrasts() / summary.bins.information
+    kernel = kernel if are_own else kernel.precise()  # float32 was judged safe for the rows alone
     if (literal := kernel.kernels[0].literal()) is not kernel.kernels[0]:
         kernel = analysis.space.fit([literal])[0]
-    contrasts = bins.contrasts() / bins.information
-    spans = slices(0, points.shape[0], max(512, (1 << 21) // len(bins)))
-    parts = [analysis.scan(to_points(kernel.precise(), points[span]))[0].T @ contrasts for span in spans]
-    return np.concatenate(parts) if parts else np.empty((0, bins.n_groups))
+    elif isinstance(summary, FactoredSummary) and points.shape[0] * analysis.space.count > EXACT_PAIRS:
+        return through_landmarks(summary, kernel, points, contrasts, analysis.engine.local)
+    spans = slices(0, points.shape[0], max(512, (1 << 21) // len(contrasts)))
+    parts = [analysis.scan(to_points(kernel, points[span]))[0].T @ contrasts for span in spans]
+    return np.concatenate(parts) if parts else np.empty((0, contrasts.shape[1]))
 
 
 def some_rows(analysis: Analysis, count: int) -> tuple[Ints, AnyArray]:
@@ -51,9 +57,9 @@ def some_rows(analysis: Analysis, count: int) -> tuple[Ints, AnyArray]:
 
 def typical_rows(analysis: Analysis, count: int) -> list[TypicalRow]:
     samples = analysis.samples
-    places, rows = some_rows(analysis, CANDIDATES if analysis.space.count <= 100_000 else CANDIDATES // 5)
+    places, rows = some_rows(analysis, CANDIDATES)
     codes = samples.groups.codes[places]
-    values = witness(analysis, rows)[np.arange(len(places)), codes]
+    values = witness(analysis, rows, are_own=True)[np.arange(len(places)), codes]
     ranked = np.lexsort((-values, codes))
     best = ranked[np.arange(len(ranked)) - np.searchsorted(codes[ranked], codes[ranked]) < count]
     ids = places[best].tolist() if samples.ids is None else [samples.ids[place] for place in places[best]]

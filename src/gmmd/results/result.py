@@ -205,11 +205,11 @@ class Result:
         """Points by groups: positive where a group is denser than the rest. By default, at the rows in use."""
         space = self.analysis.space
         if points is None:
-            return witness(self.analysis, space.in_memory())
+            return witness(self.analysis, space.in_memory(), are_own=True)
         if space.matrix is not None:
             raise InputError("A precomputed matrix has no coordinates. Call witness() for its own rows.")
         space.check_rows(encoded := space.samples.encode(points))
-        return witness(self.analysis, encoded)
+        return witness(self.analysis, encoded, are_own=False)
 
     @one_blas_thread()
     def typical_rows(self, count: int = 5) -> Table[TypicalRow]:
