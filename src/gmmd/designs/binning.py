@@ -130,7 +130,7 @@ def _bundled(
     units = rng.permutation(np.flatnonzero(counts.ravel()[design.cell]))
     units = units[np.argsort(design.cell[units], kind="stable")]
     stratum, sizes = design.stratum[units], counts.sum(axis=1)
-    pieces = -(-sizes // piece)
+    pieces = np.minimum(-(-sizes // piece), sizes // 2)  # a piece of one unit would be lost
     # Dealt in turn, so that each piece gets its share of every group.
     seat, turn = np.divmod(np.arange(len(units)) - (np.cumsum(sizes) - sizes)[stratum], pieces[stratum])
     piece_of = (np.cumsum(pieces) - pieces)[stratum] + turn

@@ -11,9 +11,10 @@ import numpy as np
 
 from gmmd.designs.bins import Binning
 from gmmd.engine.cluster import Cluster
+from gmmd.engine.fitting import KernelSet
 from gmmd.engine.landmarks import landmark_summary
 from gmmd.engine.scans import Reducer, scan
-from gmmd.engine.space import KernelSet, Space
+from gmmd.engine.space import Space
 from gmmd.engine.summary import FullSummary, Summary
 from gmmd.engine.triangle import triangle_sums
 from gmmd.engine.workers import Threads, Workers

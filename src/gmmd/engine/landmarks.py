@@ -10,9 +10,10 @@ import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, Mask, is_sparse, ratio, run_starts, slices, sum_by
 from gmmd.designs.bins import Binning, Bins
+from gmmd.engine.fitting import KernelSet
 from gmmd.engine.geometry import Points
 from gmmd.engine.scans import Chunk, Reducer, scan, to_points
-from gmmd.engine.space import KernelSet, Space
+from gmmd.engine.space import Space
 from gmmd.engine.summary import FactoredSummary
 from gmmd.engine.tiles import Sorted, sums_to_points
 from gmmd.engine.triangle import triangle_sums

@@ -47,10 +47,11 @@ def geometry_for(metric: Metric, sample: AnyArray, centre: Floats, factor: Float
     if metric == "seuclidean":
         return product(centre, ratio(1.0, as_dense(sample).std(axis=0, ddof=1)))
     if metric == "mahalanobis":
-        values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(as_dense(sample).T)))
-        if values[0] <= 1e-14 * values[-1]:
+        inverse = ratio(1.0, as_dense(sample).std(axis=0))  # so that units cannot look like redundancy
+        values, vectors = np.linalg.eigh(np.atleast_2d(np.cov((as_dense(sample) * inverse).T)))
+        if values[0] <= 1e-12 * values[-1]:
             raise InputError("The Mahalanobis metric needs more rows than columns, and no redundant column.")
-        whiten = partial(_whitened, centre=centre, basis=vectors / np.sqrt(values))
+        whiten = partial(_whitened, centre=centre, basis=inverse[:, None] * vectors / np.sqrt(values))
         return Euclidean(np.zeros_like(centre), factor, transform=whiten)
 
     from scipy.spatial import distance

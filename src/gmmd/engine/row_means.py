@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, slices
+from gmmd.engine.fitting import KernelSet
 from gmmd.engine.geometry import Points
 from gmmd.engine.progress import tracked
-from gmmd.engine.space import KernelSet
 from gmmd.engine.tiles import Sorted, sums_to_points
 from gmmd.engine.workers import Workers
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, run_starts
 from gmmd.designs.bins import Binning
+from gmmd.engine.fitting import KernelSet
 from gmmd.engine.geometry import Points
 from gmmd.engine.progress import tracked
 from gmmd.engine.sampling import chunks, computed
-from gmmd.engine.space import KernelSet, Space
+from gmmd.engine.space import Space
 from gmmd.engine.tiles import Sorted, sums_to_points
 from gmmd.engine.workers import Workers
 

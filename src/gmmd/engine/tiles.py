@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, run_starts, slices
+from gmmd.engine.fitting import KernelSet
 from gmmd.engine.geometry import Points
-from gmmd.engine.space import KernelSet
 from gmmd.engine.workers import check_stop
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, run_starts
 from gmmd.designs.bins import Binning
+from gmmd.engine.fitting import KernelSet
 from gmmd.engine.geometry import Points
 from gmmd.engine.progress import tracked
-from gmmd.engine.space import KernelSet
 from gmmd.engine.tiles import Sorted, StripSums
 from gmmd.engine.workers import Workers
 

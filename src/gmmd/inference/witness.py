@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, slices
+from gmmd.engine.fitting import fit_kernels
 from gmmd.engine.landmarks import through_landmarks
 from gmmd.engine.scans import to_points
 from gmmd.engine.summary import FactoredSummary
@@ -32,7 +33,7 @@ def witness(analysis: Analysis, points: AnyArray, *, are_own: bool) -> Floats:
     contrasts = summary.bins.contrasts() / summary.bins.information
     kernel = kernel if are_own else kernel.precise()  # float32 was judged safe for the rows alone
     if (literal := kernel.kernels[0].literal()) is not kernel.kernels[0]:
-        kernel = analysis.space.fit([literal])[0]
+        kernel = fit_kernels(analysis.space, [literal])[0]
     elif isinstance(summary, FactoredSummary) and points.shape[0] * analysis.space.count > EXACT_PAIRS:
         return through_landmarks(summary, kernel, points, contrasts, analysis.engine.local)
     spans = slices(0, points.shape[0], max(512, (1 << 21) // len(contrasts)))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from gmmd.arrays import Floats
+from gmmd.engine.fitting import is_positive_definite
 from gmmd.engine.workers import one_blas_thread
 from gmmd.errors import InputError
 from gmmd.inference.analysis import Analysis
@@ -109,7 +110,7 @@ class Result:
     @cached_property
     def is_positive_definite(self) -> bool:
         """Whether the first kernel is, on these rows, so that GMMD² is a squared distance."""
-        return self.analysis.space.is_positive_definite(self.analysis.plan.first)
+        return is_positive_definite(self.analysis.space, self.analysis.plan.first)
 
     @cached_property
     def _replicates(self) -> Replicates:

@@ -12,6 +12,7 @@ from operator import itemgetter
 import numpy as np
 
 from gmmd.arrays import Floats, Mask
+from gmmd.engine.fitting import fit_kernels
 from gmmd.engine.metrics import SCALED
 from gmmd.engine.scans import Reducer
 from gmmd.engine.space import Space
@@ -29,7 +30,7 @@ COLUMNS, CORRELATIONS = "single columns", "correlations"
 def default_plan(space: Space, *, with_scans: bool = True) -> Plan:
     # A metric that ignores some differences, as the cosine ignores length, must not have them brought back.
     has_columns = space.matrix is None and space.metric in SCALED
-    kernels = space.fit([Gaussian(), Gaussian(_narrow_bandwidth(space))])
+    kernels = fit_kernels(space, [Gaussian(), Gaussian(_narrow_bandwidth(space))])
     kernel_views = [
         View(LOCATION, "the Gaussian kernel at the median distance", 0.7 if has_columns else 2.5),
         View(LOCAL, "a Gaussian kernel as narrow as the gaps between near neighbours", 1.0, 1),

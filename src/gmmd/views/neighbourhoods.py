@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, namespace, ratio
+from gmmd.engine.fitting import fit_kernels
 from gmmd.engine.sampling import evenly
 from gmmd.engine.scans import Chunk, to_points
 from gmmd.engine.space import MEDIAN_ROWS, Space
@@ -47,7 +48,9 @@ class Neighbourhoods:
         chosen = evenly(np.arange(count), LANDMARKS)
         radii = neighbour_radii(space, [max(2, int(count * share)) for share in shares])
         balls = [_Balls(np.sqrt(row.min() / 2), row.min() / row) for row in radii]
-        self._sums = to_points(space.fit(balls, reported=False)[0], space.landmarks(MEDIAN_ROWS)[chosen])
+        self._sums = to_points(
+            fit_kernels(space, balls, reported=False)[0], space.landmarks(MEDIAN_ROWS)[chosen]
+        )
         self.bases = []
         for ball, leading in zip(balls, patterns, strict=True):
             values = ball.apply(space.squared[:, chosen])

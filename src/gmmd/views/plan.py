@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from gmmd.arrays import Floats
+from gmmd.engine.fitting import KernelSet, fit_kernels
 from gmmd.engine.scans import Reducer
-from gmmd.engine.space import KernelSet, Space
+from gmmd.engine.space import Space
 from gmmd.engine.summary import Summary
 from gmmd.kernels import Kernel
 
@@ -55,6 +56,6 @@ class Plan:
 
 def plan_for(space: Space, kernels: Sequence[Kernel]) -> Plan:
     """The user's own kernels, with equal weights."""
-    sets = space.fit(kernels)
+    sets = fit_kernels(space, kernels)
     fitted = [kernel for shared in sets for kernel in shared.kernels]
     return Plan(sets, [View(str(kernel), str(kernel), 1.0, place) for place, kernel in enumerate(fitted)])
