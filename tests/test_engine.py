@@ -138,3 +138,23 @@ def test_low_rank_features_estimate_the_exact_effect_without_bias(rng, design):
     assert np.std(found) < 0.1 * exact.statistic
     close = gmmd.compare(x, engine=gmmd.Features(), **options)
     assert close.effect_size().estimate == pytest.approx(exact.effect_size().estimate, rel=0.05)
+
+
+def test_a_wild_row_under_an_unbounded_kernel_needs_the_exact_engine(rng, monkeypatch):
+    x, labels = labelled(rng, (2500, 2500), shift=0.3)
+    options = {"by": labels, "kernel": gmmd.Energy(), "method": FEW}
+    monkeypatch.setattr("gmmd.options.EXACT_ROWS", 1000)
+    assert "features" in gmmd.compare(x, **options).to_dict()["engine"]
+    x[0, 0] = 1e8
+    assert check(x, labels, 1e-6, kernel=gmmd.Energy()).to_dict()["engine"] == "exact"
+    with pytest.raises(gmmd.InputError, match="far out"):
+        gmmd.compare(x, engine="features", **options)
+
+
+def test_the_ends_of_the_floats(rng):
+    x, labels = labelled(rng, (50, 50), shift=1)
+    x[:, 2] = 10.0 ** -rng.uniform(0, 2000, 100).clip(max=300)  # as p-values can be
+    assert gmmd.compare(x, labels).pvalue < 0.01
+    assert gmmd.compare(np.ones(600), by=np.arange(600) % 2).statistic == 0
+    with pytest.raises(gmmd.InputError, match="too little to square"):
+        gmmd.compare(x * 1e-200, labels)

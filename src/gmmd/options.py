@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.designs.design import design_of
+from gmmd.designs.design import Design, design_of
 from gmmd.engine.cluster import reading_on
 from gmmd.engine.devices import Device
 from gmmd.engine.engines import EXACT_ROWS, Engine, Exact, Features
 from gmmd.engine.geometry import Euclidean, SparseEuclidean
+from gmmd.engine.landmarks import can_approximate
 from gmmd.engine.metrics import SCALED, Metric, canonical
 from gmmd.engine.space import Space
 from gmmd.engine.workers import one_blas_thread
@@ -84,50 +85,67 @@ def analysis_for(
 ) -> Analysis:
     """`method` is None for an estimate alone."""
     design, metric = design_of(samples), canonical(metric)
-    if scale is not None and not isinstance(scale, bool | np.bool_):
-        raise InputError(f"scale= takes True, False or None, not {scale!r}.")
-    if isinstance(samples.rows, Precomputed):
-        _check_precomputed(samples.rows, kernels, metric, scale)
-        kernels = [Given()] if isinstance(samples.rows, Gram) else kernels
-    elif scale and metric not in SCALED:
-        raise InputError(
-            "scale=True works with the Euclidean and city-block metrics; others take values as they are."
-        )
-    elif metric != "euclidean" and any(isinstance(kernel, Linear | Custom) for kernel in kernels or ()):
-        raise InputError("Linear() and kernel functions work on the rows themselves, so they take no metric.")
-    if kernels is None and (method is None or isinstance(method, Normal)):
-        kernels = [Gaussian()]
-    if method is not None and not method.takes_designs and not design.is_free:
-        raise InputError(
-            f"{type(method).__name__}() assumes many independent rows that can all swap labels, which strata and "
-            "clusters rule out. Use the default, Permutation(), which takes every design."
-        )
+    is_scaled = _checked_scale(samples, kernels, metric, scale)
+    kernels = _kernels_in_use(samples, kernels, method, design)
     engine = placement.engine_for(samples.rows.shape[0] <= EXACT_ROWS or isinstance(method, Normal | None))
-    device = placement.device
-    if isinstance(method, Normal):
-        _check_normal(kernels or [], engine)
+    if method is not None:
+        _check_method(method, design, kernels, engine)
 
-    if (
-        kernels
-        and len(kernels) == 1
-        and isinstance(kernels[0], Scaled)
-        and method
-        and design.has_small_strata
-    ):
-        # Subjects far apart hardly meet under a kernel with a bandwidth, so a shift that they share would be lost.
-        kernels = [*kernels, Linear()]
-    is_scaled = (
-        not isinstance(samples.rows, Precomputed) and metric in SCALED and (scale is None or bool(scale))
-    )
-    space = Space(samples, metric, is_scaled, device, engine.workers, engine.local)
+    space = Space(samples, metric, is_scaled, placement.device, engine.workers, engine.local)
     plan = (
         plan_for(space, kernels)
         if kernels
         else default_plan(space, with_scans=not isinstance(method, Moments))
     )
-    if not device.is_host:
+    if isinstance(engine, Features) and not can_approximate(space, plan.first.kernels[0]):
+        if placement.engine is not None:
+            raise InputError(
+                f"Features() cannot estimate the effect under {plan.first.kernels[0]}: the kernel is not bounded, "
+                "and some rows lie very far out. Use Exact(), or a bounded kernel such as Laplace()."
+            )
+        engine = placement.engine_for(is_exact=True)
+    if not placement.device.is_host:
         _check_device(engine, [type(shared.geometry) for shared in plan.kernels])
     return Analysis(space, design, plan, engine, seed, (method or Method).target_bins)
+
+
+def _checked_scale(samples: Samples, kernels: list[Kernel] | None, metric: Metric, scale: object) -> bool:
+    """Whether the columns are scaled, once the input, kernels, metric and scale are seen to agree."""
+    if scale is not None and not isinstance(scale, bool | np.bool_):
+        raise InputError(f"scale= takes True, False or None, not {scale!r}.")
+    if isinstance(samples.rows, Precomputed):
+        _check_precomputed(samples.rows, kernels, metric, bool(scale))
+        return False
+    if scale and metric not in SCALED:
+        raise InputError(
+            "scale=True works with the Euclidean and city-block metrics; others take values as they are."
+        )
+    if metric != "euclidean" and any(isinstance(kernel, Linear | Custom) for kernel in kernels or ()):
+        raise InputError("Linear() and kernel functions work on the rows themselves, so they take no metric.")
+    return metric in SCALED and (scale is None or bool(scale))
+
+
+def _kernels_in_use(
+    samples: Samples, kernels: list[Kernel] | None, method: Method | None, design: Design
+) -> list[Kernel] | None:
+    if isinstance(samples.rows, Gram):
+        return [Given()]
+    if kernels is None:
+        return [Gaussian()] if isinstance(method, Normal | None) else None
+    if method and len(kernels) == 1 and isinstance(kernels[0], Scaled) and design.has_small_strata:
+        # Subjects far apart hardly meet under a kernel with a bandwidth, so a shift that they share would be lost.
+        return [*kernels, Linear()]
+    return kernels
+
+
+def _check_method(method: Method, design: Design, kernels: list[Kernel] | None, engine: Engine) -> None:
+    if not method.takes_designs and not design.is_free:
+        raise InputError(
+            f"{type(method).__name__}() assumes many independent rows that can all swap labels, which strata and "
+            "clusters rule out. Use the default, Permutation(), which takes every design."
+        )
+    if isinstance(method, Normal):
+        _check_normal(kernels or [], engine)
 
 
 def _check_precomputed(

@@ -12,15 +12,29 @@ from gmmd.arrays import AnyArray, Floats, Ints, Mask, is_sparse, ratio, run_star
 from gmmd.designs.bins import Binning, Bins
 from gmmd.engine.fitting import KernelSet
 from gmmd.engine.geometry import Points
+from gmmd.engine.metrics import SCALED
 from gmmd.engine.scans import Chunk, Reducer, scan, to_points
 from gmmd.engine.space import Space
 from gmmd.engine.summary import FactoredSummary
 from gmmd.engine.tiles import Sorted, sums_to_points
 from gmmd.engine.triangle import triangle_sums
 from gmmd.engine.workers import Workers
+from gmmd.kernels import Kernel
 
 CHECKED_ROWS = 4096
 _CHECKED_A_BIN = 5
+
+
+def can_approximate(space: Space, kernel: Kernel) -> bool:
+    """Under an unbounded kernel, a row far out can outweigh all the rest, and the spot check would miss it."""
+    if (
+        kernel.bounded
+        or space.count <= CHECKED_ROWS
+        or space.matrix is not None
+        or space.metric not in SCALED
+    ):
+        return True
+    return (space.reach() / space.median) ** 2 < space.count / 10
 
 
 def landmark_summary(

@@ -37,13 +37,15 @@ class Scaling:
         """The standard deviation after wild values are pulled in. Indicator columns stay 0 and 1."""
         if max(-low.min(), high.max()) > 1e150:
             raise InputError("Values beyond 1e150 are too large to square. Remove them or change the unit.")
+        if np.any((high > low) & (high - low < 1e-100)):
+            raise InputError("A column spans less than 1e-100, too little to square. Change its unit.")
         count = sample.shape[0]
         centre, scale, limit = np.concatenate(
             list(workers.map(_spreads, None, column_blocks(sample))), axis=1
         )
         unseen = scale == 0  # constant in the sample, though perhaps not in all rows
         scale[unseen], limit[unseen] = (high - low)[unseen] / np.sqrt(count), (high - low)[unseen]
-        scale[~is_number] = 1
+        scale = np.where(is_number, np.maximum(scale, 1e-30 * (high - low)), 1)  # squares must stay finite
         only_rounding = high - low <= 4 * np.finfo(float).eps * np.abs(high)
         return cls(centre, ratio(1.0, np.where(only_rounding, 0, scale)), limit)
 

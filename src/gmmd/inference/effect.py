@@ -64,7 +64,11 @@ class Estimator:
             np.copyto(self.weights, within, where=stratum[:, None] == stratum)
 
     def __call__(self, sums: Floats) -> float:
-        return float(np.vdot(self.weights, by_cell(sums, self.cell))) if self.is_defined else float("nan")
+        if not self.is_defined:
+            return float("nan")
+        terms = self.weights * by_cell(sums, self.cell)
+        total = float(terms.sum())
+        return total if abs(total) > 4 * np.finfo(float).eps * np.abs(terms).sum() else 0.0
 
     def by_bin(self, dtype: Any = np.float64) -> Floats:
         weights: Floats = self.weights.astype(dtype)[self.cell][:, self.cell]
