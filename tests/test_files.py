@@ -281,3 +281,33 @@ def test_the_id_column_can_be_named(save):
         0,
         0,
     ]
+
+
+def embedded(rows, week):
+    stamps = pd.date_range(f"2024-0{week}-01", periods=len(rows), freq="h")
+    return pd.DataFrame(
+        {"id": [f"{week}-{i}" for i in range(len(rows))], "embedding": list(rows), "at": stamps}
+    )
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("options", [{}, {"columns": "Embedding"}])
+def test_a_column_of_embeddings_is_one_column_for_each_entry(tmp_path, rng, stream, options):
+    rows = rng.normal(size=(40, 3)).astype(np.float16)
+    embedded(rows[:20], 1).to_parquet(tmp_path / "a")
+    embedded(rows[20:], 2).to_parquet(tmp_path / "b")
+    samples = load_samples([File(tmp_path / name, stream=stream) for name in "ab"], **options)
+    np.testing.assert_array_equal(samples.rows.sample if stream else samples.rows, rows)
+    assert list(samples.columns.names) == ["embedding[0]", "embedding[1]", "embedding[2]"]
+
+
+def test_embeddings_may_be_blank_or_excluded_but_not_of_two_lengths(tmp_path, rng):
+    short, long = embedded(rng.normal(size=(300, 2)), 1), embedded(rng.normal(size=(300, 3)), 2)
+    with pytest.raises(InputError, match=r"'embedding\[2\]' is in group 1, but not in group 0"):
+        load_samples([short, long], columns="embedding")
+    assert load_samples([short.assign(x=0.5), long.assign(x=1.5)], exclude="embedding").rows.shape == (600, 1)
+    gaps = short.assign(embedding=[None, [], *short.embedding[2:]])
+    assert load_samples([gaps, short]).notes.blanks == {0: 4, 1: 0}
+    pd.concat([short, long], ignore_index=True).to_parquet(tmp_path / "both")
+    with pytest.raises(InputError, match="has 2 numbers in each of its first cells, but not in all"):
+        load_samples(File(tmp_path / "both", stream=True), [0, 1] * 300)

@@ -14,6 +14,9 @@ from gmmd.files.source import Request, parsing
 from gmmd.tables.chunks import Chunks, array_chunks, chunk_rows
 from gmmd.tables.sources import as_table
 from gmmd.tables.table import Table
+from gmmd.tables.vectors import spread, spread_chunk, vectors
+
+_HEAD_ROWS = 256  # enough to see how long a column's lists are
 
 
 def _place(title: str, row: int) -> str:
@@ -35,18 +38,22 @@ def read_parquet(request: Request) -> tuple[Table, list[str]]:
     where, title = request.source.seekable(), request.source.title
     with parsing(title, "a Parquet file"):
         file = _open_parquet(where)
-        names, length = file.schema_arrow.names, file.metadata.num_rows
+        names, length, widths = file.schema_arrow.names, file.metadata.num_rows, {}
+        if length and any(kind.num_fields for kind in file.schema_arrow.types):
+            head = next(_parquet_frames(where, title, _HEAD_ROWS, {}))
+            lists = vectors(head)
+            names, widths = list(spread(head, lists)), {j: own.shape[1] for j, own in lists.items()}
         if not request.streams(8 * length * len(names)):
             return _located(as_table(file.read(use_pandas_metadata=True).to_pandas()), title), []
     step = chunk_rows(len(names))
-    chunks = Chunks(partial(_parquet_frames, where, title, step), length // step + 1)
+    chunks = Chunks(partial(_parquet_frames, where, title, step, widths), length // step + 1)
     return _located(Table(chunks, 0, names), title), []
 
 
-def _parquet_frames(where: Any, title: str, step: int) -> Iterator[Any]:
+def _parquet_frames(where: Any, title: str, step: int, widths: dict[int, int]) -> Iterator[Any]:
     with parsing(title, "a Parquet file"):
         for batch in _open_parquet(where).iter_batches(step, use_threads=False):
-            yield batch.to_pandas(ignore_metadata=True, use_threads=False)
+            yield spread_chunk(batch.to_pandas(ignore_metadata=True, use_threads=False), widths, title)
 
 
 def read_feather(request: Request) -> tuple[Table, list[str]]:

@@ -55,10 +55,10 @@ def _candidates(
     # Beside an AnnData's matrix, a label may have the name of a gene without being it.
     beside = table.plain and table.named and not is_pandas(table.values)
     taken = set() if beside else {finder.find(name) for name in reserved}
-    unwanted = taken | {finder.require(name, "exclude") for name in exclude}
+    unwanted = taken | set(finder.require_all(exclude, "exclude"))
     if columns is None:
         return [position for position in range(len(table.names)) if position not in unwanted]
-    named = dict.fromkeys(finder.require(name, "columns") for name in as_list(columns))
+    named = dict.fromkeys(finder.require_all(as_list(columns), "columns"))
     for position in named.keys() & taken:
         raise InputError(
             f"Column {table.names[position]!r} holds the groups, the design or the IDs of a join, so it "

@@ -11,6 +11,7 @@ import pandas as pd
 from gmmd.errors import InputError
 from gmmd.limits import check_limit
 from gmmd.tables.table import Numbered, Table, is_instance
+from gmmd.tables.vectors import spread, vectors
 
 
 def frame_table(data: Any) -> Table:
@@ -21,15 +22,14 @@ def frame_table(data: Any) -> Table:
     if hasattr(type(data), "columns") or isinstance(data, Mapping | list | np.ndarray):
         frame = as_frame(data)
         check_limit("rows", len(frame))
-        check_limit("columns", frame.shape[1])
         # A frame made straight from an array has no names to judge its columns by.
         plain = isinstance(frame.columns, pd.RangeIndex)
-        names = [str(name) for name in frame.columns]
     else:
         series = as_series(data)
-        frame, plain = series.to_frame(), True
-        names = ["0" if series.name in (None, "") else str(series.name)]
-    index = frame.index
+        frame, plain = series.to_frame("0" if series.name in (None, "") else str(series.name)), True
+    frame = spread(frame, vectors(frame))
+    check_limit("columns", frame.shape[1])
+    names, index = [str(name) for name in frame.columns], frame.index
     if is_default(index):
         return Table(frame, len(frame), names, plain=plain)
     id_name = None if index.name is None else str(index.name)

@@ -49,7 +49,7 @@ def still_to_exclude(exclude: list[Any], pooled: Table, parts: Parts) -> list[An
     """The names without those that pooling removed because only some parts had them."""
 
     def has(table: Table, name: Any) -> bool:
-        return Finder(table.names, table.title).find(name) is not None
+        return bool(Finder(table.names, table.title).find_all(name))
 
     return [name for name in exclude if has(pooled, name) or not any(has(p, name) for p in parts.values())]
 

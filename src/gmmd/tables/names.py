@@ -29,12 +29,18 @@ _ID = re.compile(
     rf"index|idx|row|no|nr|key|serial|counter|(.* )?({_ITEM}) ?(number|num|no|nr|index|idx|code|key)"
 )
 _SUBJECT_NAME = re.compile(rf"({_SUBJECT}|sample|specimen)( ?(id|name|number|no|code))?")
+_ENTRY = re.compile(r"\[\d+\]$")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 
 
 def fold(name: object) -> str:
     """A name without the differences of case and spacing that people do not mean."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
+
+
+def called(name: str) -> set[str]:
+    """The folded names that choose this column: "x[3]" also answers to "x", the list it came from."""
+    return {fold(name), fold(_ENTRY.sub("", name))}
 
 
 @functools.lru_cache(maxsize=8)  # each rule asks about the same name in turn
@@ -94,6 +100,15 @@ class Finder:
         if len(found) > 1:
             raise InputError(f"There are {len(found)} columns called {name!r} in {self.title}. Rename one.")
         return found[0] if found else None
+
+    def find_all(self, name: object) -> list[int]:
+        """The column of this name, or else every entry of the list of this name."""
+        if (position := self.find(name)) is not None:
+            return [position]
+        return [j for j, own in enumerate(self.names) if own.endswith("]") and fold(name) in called(own)]
+
+    def require_all(self, names: Iterable[object], option: str) -> list[int]:
+        return [j for name in names for j in self.find_all(name) or [self.require(name, option)]]
 
     def require(self, name: object, option: str) -> int:
         position = self.find(name)

@@ -14,7 +14,7 @@ from gmmd.errors import InputError
 from gmmd.limits import check_limit
 from gmmd.precomputed import Precomputed
 from gmmd.tables.chunks import Chunks
-from gmmd.tables.names import Finder, flag, fold
+from gmmd.tables.names import Finder, called, flag, fold
 from gmmd.tables.table import Table, is_pandas, is_sparse
 
 Parts = Mapping[Hashable, Table]
@@ -54,7 +54,7 @@ def _common_names(parts: Parts, wanted: Sequence[Any] | None, excluded: Sequence
     chosen, unwanted = {fold(name) for name in wanted or ()}, {fold(name) for name in excluded}
     for label, part in parts.items():
         for name in part.names:
-            if fold(name) in unwanted or (wanted is not None and fold(name) not in chosen):
+            if called(name) & unwanted or (wanted is not None and not called(name) & chosen):
                 continue
             for finder in finders.values():
                 if finder.find(name) is None:
