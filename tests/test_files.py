@@ -311,3 +311,12 @@ def test_embeddings_may_be_blank_or_excluded_but_not_of_two_lengths(tmp_path, rn
     pd.concat([short, long], ignore_index=True).to_parquet(tmp_path / "both")
     with pytest.raises(InputError, match="has 2 numbers in each of its first cells, but not in all"):
         load_samples(File(tmp_path / "both", stream=True), [0, 1] * 300)
+
+
+def test_an_error_in_a_workbook_is_not_a_blank(tmp_path):
+    path = tmp_path / "book.xlsx"
+    FRAME.assign(mass=FRAME.mass.astype(object).where(FRAME.mass.notna(), "#N/A")).to_excel(path, index=False)
+    assert_clean(load_samples(path, "site"))
+    FRAME.assign(mass=[1.5, 2.5, "#DIV/0!", 4.5, 5.5, 6.5]).to_excel(path, index=False)
+    with pytest.raises(InputError, match=r"'mass', line 4 of sheet .* holds '#DIV/0!'"):
+        load_samples(path, "site")

@@ -7,6 +7,8 @@ import io
 from dataclasses import replace
 from typing import Any
 
+from python_calamine import CalamineWorkbook, CellError
+
 from gmmd.errors import InputError
 from gmmd.files import delimited
 from gmmd.files.header import MOST_TITLE_ROWS
@@ -18,13 +20,13 @@ Sheet = list[list[Any]]
 
 
 def read(request: Request) -> tuple[Table, list[str]]:
-    from python_calamine import CalamineWorkbook
-
     title = request.source.title
     with parsing(title, "a workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(request.source.head(-1)))
         sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
             for name in book.sheet_names
         }
     name = _choose(sheets, request)
@@ -41,6 +43,8 @@ def read(request: Request) -> tuple[Table, list[str]]:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() else repr(cell)
     return " ".join(str(cell).splitlines())  # so that a line is a row of the sheet
