@@ -129,3 +129,10 @@ def test_labels_are_matched_by_id_and_blank_ones_leave_the_matrix():
     assert samples.ids == list("uwxyz")
     assert samples.groups.codes.tolist() == [0, 0, 1, 1, 1]
     np.testing.assert_array_equal(whole(samples.rows), np.exp(-np.delete(np.delete(square(), 1, 0), 1, 1)))
+
+
+def test_columns_may_be_named_as_r_names_them():
+    ids, header = ["1-a", "2", "plot 3", "_d", ".e", "f"], ["X1.a", "X2", "plot.3", "X_d", ".e", "f"]
+    given = Distances(pd.DataFrame(square(), ids, header)[header[::-1]])
+    assert given.ids == tuple(ids)
+    np.testing.assert_array_equal(whole(given), square())

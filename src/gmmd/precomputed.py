@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import os
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -255,11 +256,20 @@ def _from_frame(frame: Any) -> tuple[Floats, list[Hashable] | None]:
 
 def _column_order(header: list[Hashable], ids: tuple[Hashable, ...]) -> list[int] | slice:
     place = {str(name): position for position, name in enumerate(header)}
-    for name in ids:
-        if str(name) not in place:
+    names = [str(name) for name in ids]
+    if set(names) != place.keys() and set(map(_as_r_name, names)) == place.keys():
+        names = list(map(_as_r_name, names))
+    for name in names:
+        if name not in place:
             raise InputError(f"The matrix has a row {name!r}, but no column of that name.")
-    order = [place[str(name)] for name in ids]
+    order = [place[name] for name in names]
     return slice(None) if order == sorted(order) else order
+
+
+def _as_r_name(name: str) -> str:
+    """R's data frames change the names of columns, but not of rows: "1-a" becomes "X1.a"."""
+    prefix = "" if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X"
+    return prefix + re.sub(r"\W", ".", name)
 
 
 def _checked_ids(ids: Iterable[Hashable], size: int) -> tuple[Hashable, ...]:
