@@ -248,3 +248,9 @@ def test_ctrl_c_is_quiet(tmp_path):
         pipe.write_bytes(Path(PENGUINS).read_bytes())  # waits until the command is reading
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", 130)
+
+
+@pytest.mark.parametrize("arguments", ["--control z", "--control c --groups a,b"])
+def test_a_wrong_control_is_refused_before_the_test(trial, refusal, monkeypatch, arguments):
+    monkeypatch.setattr("gmmd.api.analysis_for", lambda *_: pytest.fail("the test began"))
+    assert "(`--control`). The groups are 'a', 'b'" in refusal(*trial, *arguments.split())

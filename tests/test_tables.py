@@ -239,3 +239,9 @@ def test_anndata():
 def test_bad_input(data, options, message):
     with pytest.raises(InputError, match=message):
         to_samples(data, **options)
+
+
+def test_a_chosen_group_must_have_rows():
+    labels = pd.Categorical(list("aabb"), list("abc"))
+    with pytest.raises(InputError, match=r"no group 'c' .* The groups are 'a', 'b'\."):
+        to_samples(np.arange(4.0), labels, groups=["a", "b", "c"])

@@ -16,6 +16,8 @@ from gmmd.engine.engines import Exact
 from gmmd.errors import InputError
 from gmmd.inference.methods import Method, Normal, Permutation
 from gmmd.output import check_writable, input_files, plain
+from gmmd.results import Result
+from gmmd.tables.selection import WithControl
 
 RAN, DIFFERENT = 0, 3
 
@@ -30,7 +32,7 @@ def compare(options: Namespace) -> tuple[str, int]:
         engine = settings.engine(options, client)
         work = {"engine": engine} if engine else {"client": client, "threads": options.threads}
         work = {name: value for name, value in (work | {"rng": options.seed}).items() if value is not None}
-        result = _call(api.compare, options, method=method, **work)
+        result = _call(partial(_compare, options.control), options, method=method, **work)
         if alpha is not None and (floor := result.outcome.floor) is not None and floor > alpha:
             raise InputError(
                 f"--fail-below {alpha:g} could never fire: the smallest p that these groups and their design "
@@ -56,6 +58,10 @@ def estimate(options: Namespace) -> tuple[str, int]:
 
 
 COMMANDS = {"compare": compare, "estimate": estimate}
+
+
+def _compare(control: str | None, files: Any, groups: Any = None, **options: Any) -> Result:
+    return api.compare(files, groups=groups if control is None else WithControl(groups, control), **options)
 
 
 def _call(function: Callable[..., Any], options: Namespace, **own: Any) -> Any:

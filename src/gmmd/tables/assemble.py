@@ -83,8 +83,7 @@ def to_samples(
     if by is None:
         factors["by"] = gathering.part_labels(table, parts)
     every_group = factors["by"]
-    if groups is not None:
-        factors["by"] = selection.choose(every_group, groups)
+    factors["by"] = selection.choose(every_group, groups)
     group_factor = selection.checked_groups(factors["by"])
 
     left_out: dict[str, str]

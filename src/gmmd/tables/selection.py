@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,14 @@ from gmmd.limits import LIMITS, check_limit
 from gmmd.samples import Factor
 from gmmd.tables.factors import compact, recode, sizes
 from gmmd.tables.names import as_list, flag, listing
+
+
+@dataclass(frozen=True)
+class WithControl:
+    """A value for `groups` that also names one that a follow-up will need, to refuse it before the test."""
+
+    groups: Any
+    control: Any
 
 
 class Selection:
@@ -37,24 +46,34 @@ class Selection:
         self.drop(rows, "with a blank cell")
 
     def choose(self, groups: Factor, wanted: Any) -> Factor:
-        """Keep only the wanted groups, in the order in which they are asked for."""
-        by_text = {str(label): label for label in groups.labels}
-        chosen = []
-        for label in as_list(wanted):
-            text = " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
-            if label in groups.labels:
-                chosen.append(groups.labels[groups.labels.index(label)])
-            elif text in by_text:
-                chosen.append(by_text[text])
-            else:
-                raise InputError(
-                    f"There is no group {label!r} for {flag('groups')}. "
-                    f"The groups are {listing(groups.labels, 20)}."
-                )
-        chosen = list(dict.fromkeys(chosen))
+        """Keep only the wanted groups, in the order in which they are asked for; None is all of them."""
+        if isinstance(wanted, WithControl):
+            groups = self.choose(groups, wanted.groups)
+            self._find(groups, [wanted.control], "control")
+            return groups
+        if wanted is None:
+            return groups
+        chosen = self._find(groups, as_list(wanted), "groups")
         codes = recode(groups.codes, groups.labels, chosen)
         self.drop(codes < 0, "in other groups")
         return Factor(groups.name, codes, chosen)
+
+    def _find(self, groups: Factor, wanted: list[Any], option: str) -> list[Any]:
+        """The labels that these names mean. A category with no rows in use is no group."""
+        labels = compact(groups, self.keep).labels
+        by_text = {str(label): label for label in labels}
+        found = []
+        for label in wanted:
+            text = " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+            if label in labels:
+                found.append(labels[labels.index(label)])
+            elif text in by_text:
+                found.append(by_text[text])
+            else:
+                raise InputError(
+                    f"There is no group {label!r} for {flag(option)}. The groups are {listing(labels, 20)}."
+                )
+        return list(dict.fromkeys(found))
 
     def checked_groups(self, groups: Factor) -> Factor:
         """The groups of the rows in use: at least two, each of at least two rows."""
