@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Ints, Mask
+from gmmd.arrays import AnyArray, Ints, Mask, as_dense, is_sparse
 from gmmd.errors import InputError
 from gmmd.samples import Factor
 from gmmd.tables.names import flag
-from gmmd.tables.table import is_sparse, take_rows
+from gmmd.tables.table import take_rows
 
 
 class CellError(Exception):
@@ -107,13 +107,9 @@ class Layout:
         places = [
             j for j, factor in zip(self.categories, cells.categories, strict=True) if factor.codes[row] < 0
         ]
-        places += self.numbers[np.isnan(dense(cells.numbers[[row]])[0])].tolist()
+        places += self.numbers[np.isnan(as_dense(cells.numbers[[row]])[0])].tolist()
         problem = f"is blank. Set {flag('missing')} to 'keep' or 'drop' to go on."
         return CellError(row, self.names[min(places)], problem)
-
-
-def dense(values: AnyArray) -> AnyArray:
-    return values.toarray() if is_sparse(values) else values
 
 
 def _surely_finite(values: AnyArray) -> bool:

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, Mask
+from gmmd.arrays import AnyArray, Floats, Ints, Mask, as_dense, is_sparse
 from gmmd.errors import InputError
 from gmmd.limits import check_limit
 from gmmd.samples import Columns, Role
-from gmmd.tables.cells import CellError, Cells, Layout, dense
+from gmmd.tables.cells import CellError, Cells, Layout
 from gmmd.tables.factors import in_order, recode
 from gmmd.tables.names import Finder, flag
 from gmmd.tables.sources import as_table
-from gmmd.tables.table import Table, is_pandas, is_sparse
+from gmmd.tables.table import Table, is_pandas
 
 MOST_LEVEL_CELLS = 1 << 28  # 2 GB of one-hot columns
 
@@ -50,7 +50,7 @@ def medians(numbers: AnyArray, wanted: Mask) -> Floats:
     fill = np.zeros(len(wanted))
     columns = numbers.tocsc() if is_sparse(numbers) and wanted.any() else numbers
     for position in np.flatnonzero(wanted).tolist():
-        column = dense(columns[:, position : position + 1]).astype(float)
+        column = as_dense(columns[:, position : position + 1])
         known = column[~np.isnan(column)]
         if len(known):
             fill[position] = np.median(known / 2) * 2  # the sum of the middle two may overflow
@@ -136,7 +136,7 @@ class Encoder:
         if unexpected.any():
             name = layout.names[layout.numbers[unexpected.argmax()]]
             raise InputError(f"The points have a blank in column {name!r}, where the data have none.")
-        return np.asarray(dense(self.encode(cells)), float)
+        return as_dense(self.encode(cells))
 
     def _positions(self, table: Table, width: int) -> Ints | None:
         names = self.layout.names

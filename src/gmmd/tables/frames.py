@@ -10,7 +10,7 @@ import pandas as pd
 
 from gmmd.errors import InputError
 from gmmd.limits import check_limit
-from gmmd.tables.table import Numbered, Table, is_instance
+from gmmd.tables.table import Numbered, Table, is_frame, is_instance
 from gmmd.tables.vectors import spread, vectors
 
 
@@ -19,7 +19,7 @@ def frame_table(data: Any) -> Table:
         cells = data.astype(str) if data.dtype.kind == "S" else data
         frame = pd.DataFrame(cells).infer_objects()
         return Table(frame, len(frame), Numbered(range(frame.shape[1])), plain=True)
-    if hasattr(type(data), "columns") or isinstance(data, Mapping | list | np.ndarray):
+    if is_frame(data) or isinstance(data, Mapping | list | np.ndarray):
         frame = as_frame(data)
         check_limit("rows", len(frame))
         # A frame made straight from an array has no names to judge its columns by.

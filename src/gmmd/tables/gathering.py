@@ -14,8 +14,8 @@ from gmmd.tables.chunks import Chunks
 from gmmd.tables.factors import code_type
 from gmmd.tables.names import Finder, flag
 from gmmd.tables.pooling import Parts
-from gmmd.tables.sources import as_table, is_frame
-from gmmd.tables.table import Table, is_pandas
+from gmmd.tables.sources import as_table
+from gmmd.tables.table import Table, is_frame, is_pandas
 
 
 def split(data: Any, labelled: bool, layer: str | None, obsm: str | None) -> Parts | None:

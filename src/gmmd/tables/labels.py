@@ -13,8 +13,8 @@ from gmmd.tables.chunks import Chunks
 from gmmd.tables.factors import combine, concatenate, factorize
 from gmmd.tables.names import Finder, is_name, no_such_column
 from gmmd.tables.pooling import Parts
-from gmmd.tables.sources import as_table, host_array, is_frame, is_series
-from gmmd.tables.table import Table, is_instance
+from gmmd.tables.sources import as_table, host_array, is_series
+from gmmd.tables.table import Table, is_frame, is_instance
 
 MOST_NAMES = 8  # a longer list is labels, not names of columns
 

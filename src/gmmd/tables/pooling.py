@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from gmmd.arrays import is_sparse
 from gmmd.errors import InputError
 from gmmd.limits import check_limit
 from gmmd.precomputed import Precomputed
 from gmmd.tables.chunks import Chunks
 from gmmd.tables.names import Finder, called, flag, fold
-from gmmd.tables.table import Table, is_pandas, is_sparse
+from gmmd.tables.table import Table, is_pandas
 
 Parts = Mapping[Hashable, Table]
 

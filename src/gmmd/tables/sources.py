@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import to_host
+from gmmd.arrays import is_sparse, to_host
 from gmmd.errors import InputError
 from gmmd.limits import check_limit
 from gmmd.precomputed import Precomputed
 from gmmd.tables.chunks import array_chunks, dask_table, is_large_map
 from gmmd.tables.names import flag, listing
-from gmmd.tables.table import Numbered, Table, is_instance, is_sparse
+from gmmd.tables.table import Numbered, Table, is_frame, is_instance
 
 
 def as_table(data: Any, layer: str | None = None, obsm: str | None = None) -> Table:
@@ -43,10 +43,6 @@ def as_table(data: Any, layer: str | None = None, obsm: str | None = None) -> Ta
 
         return frame_table(data)
     return _from_array(host_array(data))
-
-
-def is_frame(data: object) -> bool:
-    return hasattr(type(data), "columns")
 
 
 def is_series(data: object) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmd.arrays import Ints
+from gmmd.arrays import Ints, is_sparse
 from gmmd.errors import InputError
 from gmmd.limits import check_limit
 from gmmd.samples import Factor
@@ -19,7 +19,7 @@ from gmmd.tables.factors import code_type, concatenate, factorize
 from gmmd.tables.keys import key_columns
 from gmmd.tables.names import Finder
 from gmmd.tables.pooling import stack
-from gmmd.tables.table import Table, is_sparse, take_rows
+from gmmd.tables.table import Table, take_rows
 
 
 def survey(table: Table, label_names: list[Any], metadata: Table | None, share: int) -> Table:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gmmd.arrays import AnyArray
+from gmmd.arrays import AnyArray, is_sparse
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def is_pandas(value: object) -> bool:
     return is_instance(value, "pandas", "DataFrame")
 
 
-def is_sparse(value: object) -> bool:
-    return is_instance(value, "scipy.sparse", "sparray", "spmatrix")
+def is_frame(data: object) -> bool:
+    return hasattr(type(data), "columns")
 
 
 def take_rows(values: AnyArray, rows: AnyArray | None) -> AnyArray:
