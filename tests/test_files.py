@@ -320,3 +320,9 @@ def test_an_error_in_a_workbook_is_not_a_blank(tmp_path):
     FRAME.assign(mass=[1.5, 2.5, "#DIV/0!", 4.5, 5.5, 6.5]).to_excel(path, index=False)
     with pytest.raises(InputError, match=r"'mass', line 4 of sheet .* holds '#DIV/0!'"):
         load_samples(path, "site")
+
+
+def test_a_matrix_with_a_row_too_many_is_called_not_square(save):
+    path = save(",a,b\na,0,1\nb,1,0\nTotal,1,1\n")
+    with pytest.raises(InputError, match="not square: it has 3 rows and 2 columns"):
+        load_samples(File(path, kind="distances"), list("aab"))

@@ -32,8 +32,14 @@ def as_matrix(data: Any, kind: str, title: str) -> Precomputed:
         numbers = Layout(data.names[first:], np.arange(first, width)).read(data.values).numbers
     except CellError as error:
         cell = data.values.iloc[error.row, data.names.index(error.column)]
+        advice = (
+            f" If that column holds the IDs, the matrix is not square: it has {data.length:,} rows and "
+            f"{width - 1:,} columns."
+            if ids is None and error.column == data.names[0]
+            else ""
+        )
         raise InputError(
-            f"Column {error.column!r}, {data.place(error.row)}, holds {cell!r}, not a finite number."
+            f"Column {error.column!r}, {data.place(error.row)}, holds {cell!r}, not a finite number.{advice}"
         ) from None
     if not data.named:
         return make(numbers, ids)
