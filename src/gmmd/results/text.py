@@ -92,6 +92,8 @@ def _effect(result: Result) -> str:
     elif not result.is_positive_definite:
         sentence += "; no interval, since this kernel is not positive definite here"
         sentence += " (Laplace() may be)" * (result.kernel.power > 1 and not isinstance(result.kernel, Given))
+    else:
+        sentence += "; the design has too few replicates for an interval"
     if result.statistic < 0:
         sentence += ". An unbiased estimate is often negative when groups are alike; read it as about 0"
     return sentence
