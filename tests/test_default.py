@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from literal import labelled
+from literal import arrangements, labelled
 from scipy.sparse import random_array
 from scipy.spatial.distance import pdist
 
@@ -157,3 +157,15 @@ def test_a_wide_sparse_matrix_is_never_dense(rng, kernel):
     assert peak < 200 * 50_000 * 8 / 2
     dense = gmmd.compare(x.toarray(), labels, kernel=kernel, method=SOME)
     assert (found.statistic, found.pvalue) == pytest.approx((dense.statistic, dense.pvalue))
+
+
+@pytest.mark.parametrize(("sizes", "columns"), [((4, 5), 1), ((4, 5), 30), ((2, 2, 3), 4)])
+def test_the_pvalues_of_all_labellings_are_exactly_uniform(rng, sizes, columns):
+    """Any use of the labels or the rows' order in choosing the views would break this."""
+    x = rng.normal(size=(sum(sizes), columns)) * rng.lognormal(size=columns)
+    labellings = arrangements(np.repeat(np.arange(len(sizes)), sizes))
+    pvalues = np.array(
+        [gmmd.compare([x[by == code] for code in range(len(sizes))]).pvalue for by in labellings]
+    )
+    assert pvalues == pytest.approx((pvalues[:, None] >= pvalues).mean(axis=1))
+    assert len(set(pvalues)) > len(pvalues) / 3
