@@ -23,7 +23,7 @@ NORMAL_CEILINGS = {0.05: 0.06, 0.01: 0.015}  # the false positives allowed to No
 
 def _rare_ones(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
     rows = rng.random(shape) < 0.05
-    rows[rng.integers(shape[0])] = True  # constant data would be refused
+    rows[rng.integers(shape[0])] = True  # so that the column always varies
     return rows.astype(float)
 
 

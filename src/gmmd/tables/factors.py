@@ -51,7 +51,8 @@ def distinct(column: Any) -> tuple[Ints, list[Any]]:
 
 def _distinct_numbers(values: Any) -> tuple[Ints, list[Any]]:
     # A thin sample usually has every label already, which saves sorting all the rows.
-    labels = np.unique_counts(values[:: len(values) // 500]).values  # plain `unique` imports numpy.ma
+    sample = np.concatenate([values[:500], values[:: len(values) // 500]])  # the start, for labels that cycle
+    labels = np.unique_counts(sample).values  # plain `unique` imports numpy.ma
     codes = np.searchsorted(labels, values)
     unseen = labels.take(codes, mode="clip") != values
     if unseen.any():
