@@ -33,13 +33,10 @@ _METRICS = {
     **dict.fromkeys(("sqeuclidean", "seuclidean", "mahalanobis", "cosine", "correlation"), ""),
     **dict.fromkeys(("cityblock", "chebyshev", "braycurtis", "jaccard"), _NO_PRODUCT),
 }
-_EVERY_ROW = "it meets each point with every row"
 _REASONS = {
     "normal": _EVERY_PAIR,
     "exact": _EVERY_PAIR,
     "pairwise": "each pair is a test of its own, and 100 groups have 4,950",
-    "witness": _EVERY_ROW,
-    "typical rows": _EVERY_ROW,
     "report": "drawing takes a fixed quarter of a second",
     "Excel": "each cell is parsed from XML",
     "distances": "the file has an entry for every pair of rows",
