@@ -129,3 +129,15 @@ def test_one_kernel_keeps_a_shift_that_distant_pairs_share(rng):
     result = gmmd.compare(x, by=np.arange(50) % 2, strata=np.arange(50) // 2, **UNIT)
     assert result.pvalue <= 0.01 < result.views[0].pvalue
     assert "Linear()" in str(result)
+
+
+def test_cluster_sizes_that_follow_the_groups_are_no_difference(rng):
+    clusters = np.repeat(np.arange(24), [2] * 6 + [12] * 18)
+    options = {"by": clusters < 6, "clusters": clusters, "method": gmmd.Permutation(199)}
+    draws = rng.normal(size=(100, len(clusters), 5)) + 0.5 * rng.normal(size=(100, 24, 5))[:, clusters]
+    results = [gmmd.compare(x, **options) for x in draws]
+    assert np.mean([result.pvalue <= 0.05 for result in results]) <= 0.12
+    assert list(results[0].to_dict()["rows_left_out"].values()) == [180]
+    assert gmmd.compare(draws[0] + 2 * (clusters < 6)[:, None], **options).pvalue == 0.005
+    on_matrix = gmmd.compare(gmmd.Gram(kernel_matrix(UNIT["kernel"], draws[0])), **options)
+    assert on_matrix.statistic == pytest.approx(gmmd.compare(draws[0], **options | UNIT).statistic)

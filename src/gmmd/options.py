@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gmmd.designs.design import Design, design_of
+from gmmd.designs.thinning import thinned
 from gmmd.engine.cluster import reading_on
 from gmmd.engine.devices import Device
 from gmmd.engine.engines import EXACT_ROWS, Engine, Exact, Features
@@ -20,7 +21,7 @@ from gmmd.engine.metrics import SCALED, Metric, canonical
 from gmmd.engine.space import Space
 from gmmd.engine.workers import one_blas_thread
 from gmmd.errors import InputError
-from gmmd.inference.analysis import Analysis
+from gmmd.inference.analysis import Analysis, Draw
 from gmmd.inference.methods import Method, Moments, Normal
 from gmmd.kernels import Custom, Gaussian, Given, Kernel, Linear, Scaled, as_kernel
 from gmmd.precomputed import Gram, Precomputed
@@ -85,6 +86,9 @@ def analysis_for(
 ) -> Analysis:
     """`method` is None for an estimate alone."""
     design, metric = design_of(samples), canonical(metric)
+    if method is not None and not design.is_free:
+        samples = thinned(samples, design, np.random.default_rng([Draw.THINNING, seed]))
+        design = design_of(samples)
     is_scaled = _checked_scale(samples, kernels, metric, scale)
     kernels = _kernels_in_use(samples, kernels, method, design)
     engine = placement.engine_for(samples.rows.shape[0] <= EXACT_ROWS or isinstance(method, Normal | None))

@@ -47,6 +47,12 @@ class Precomputed(ABC):
         view._in_use = in_use
         return view
 
+    def subset(self, kept: Ints) -> Self:
+        """A view of some of the rows in use."""
+        view = copy.copy(self)
+        view._in_use = kept if self._in_use is None else self._in_use[kept]
+        return view
+
     def block(self, rows: Ints, cols: Ints) -> Floats:
         """A fresh array of the entries between two sets of the rows in use."""
         if self._in_use is not None:

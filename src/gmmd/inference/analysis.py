@@ -30,6 +30,7 @@ class Draw(IntEnum):
     RELABELLINGS = 2
     WEIGHTS = 3
     ROWS = 4
+    THINNING = 5
 
 
 @dataclass(frozen=True)
