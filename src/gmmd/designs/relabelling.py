@@ -26,6 +26,12 @@ def log_arrangements(bins: Bins) -> tuple[float, float]:
     return total, sum(math.lgamma(count + 1) for count in alike.values())
 
 
+def smallest_pvalue(bins: Bins) -> float:
+    """The least that any number of relabellings could give, kept above zero."""
+    total, alike = log_arrangements(bins)
+    return max(math.exp(alike - total), 1e-300)
+
+
 def all_labels(bins: Bins) -> Ints:
     """Every relabelling, one a row, with the observed one first."""
     labels = np.zeros((1, 0), dtype=np.int16)

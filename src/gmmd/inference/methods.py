@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 
 from gmmd.arrays import Floats
 from gmmd.designs.binning import BINS
-from gmmd.designs.relabelling import log_arrangements
+from gmmd.designs.relabelling import smallest_pvalue
 from gmmd.engine.row_means import row_means
 from gmmd.engine.summary import Summary
 from gmmd.errors import InputError
@@ -99,8 +98,7 @@ def moments_test(summary: Summary, plan: Plan) -> Outcome:
     matrices = [centred_kernel(summary, view.source)[0] for view in plan.kernel_views]
     kernels = (centred_sums(sums, summary) for sums in chain(matrices, (sums @ sums.T for sums in scores)))
     found = [[standardise(same, kernel) for same in labels] for kernel in kernels]
-    total, alike = log_arrangements(bins)
-    floor = max(math.exp(alike - total), 1e-300)
+    floor = smallest_pvalue(bins)
     pvalues = np.array([[1.0 if z is None else z.pvalue for z in row] for row in found])
     by_view = (pvalues.min(axis=1) * len(labels)).clip(floor, 1)
     weights = np.array([view.weight for view in plan.views])
@@ -133,8 +131,7 @@ class Normal(Method):
         z, asymptotics = test.corrected(analysis.rng(Draw.WEIGHTS)) if self.corrected else test.uncorrected()
         if z is None:
             return Outcome(1.0, [1.0], 0, z=0.0, skewness=0.0, asymptotics=asymptotics)
-        total, alike = log_arrangements(analysis.summary.bins)
-        floor = max(math.exp(alike - total), 1e-300) if self.corrected else None
+        floor = smallest_pvalue(analysis.summary.bins) if self.corrected else None
         pvalue = max(z.pvalue, floor or 0)
         return Outcome(pvalue, [pvalue], 0, floor, z=z.z, skewness=z.skewness, asymptotics=asymptotics)
 

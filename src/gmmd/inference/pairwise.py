@@ -110,9 +110,10 @@ def _compare(
     if summary is None:
         return pair, (math.nan, math.nan, math.nan, 1.0, "no shared stratum")
     plan, estimator = analysis.plan, Estimator(summary.bins)
-    statistic, low, high = estimator(summary.apart()), math.nan, math.nan
+    sums = summary.apart()
+    statistic, low, high = estimator(sums), math.nan, math.nan
     if level is not None and (replicates := Replicates(estimator)).is_enough:
-        interval = replicates.uncertainty(summary.apart()).interval(level, plan.first.kernels[0].ceiling)
+        interval = replicates.uncertainty(sums).interval(level, plan.first.kernels[0].ceiling)
         low, high = interval.low, interval.high
     if by_moments:
         outcome = moments_test(summary, plan)

@@ -9,8 +9,6 @@ from gmmd.engine.scaling import column_blocks
 from gmmd.engine.scans import Chunk
 from gmmd.engine.space import Space
 
-DEGREES = ("location", "spread", "skew", "tails")
-
 
 class RankScores:
     """Values are cut into narrow cells, so that a score is one look-up in a table made from the sample."""
