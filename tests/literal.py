@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import gmmd
+from gmmd.design.relabelling import listed_labels, log_arrangements
 
 
 def kernel_matrix(kernel, x, y=None, metric="euclidean"):
@@ -55,3 +56,7 @@ def labelled(rng, sizes, columns=3, shift=0.0):
     """Normal rows in shuffled order, with the first group shifted."""
     labels = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     return rng.normal(size=(len(labels), columns)) + shift * (labels == 0)[:, None], labels
+
+
+def all_labels(bins):
+    return listed_labels(bins, slice(0, round(np.exp(log_arrangements(bins)[0]))))

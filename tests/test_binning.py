@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from gmmd.designs.binning import bin_units
-from gmmd.designs.design import Design
-from gmmd.designs.relabelling import swap_counts
+from gmmd.design.binning import bin_units
+from gmmd.design.design import Design
+from gmmd.design.relabelling import swap_counts
 
 
 def random_design(rng):

@@ -209,7 +209,7 @@ def test_an_absent_scheduler_or_extra(trial, refusal, monkeypatch):
 
 
 def test_out_of_memory(refusal, monkeypatch):
-    monkeypatch.setattr("gmmd.api.compare", lambda *_, **__: np.empty(1 << 58))
+    monkeypatch.setattr("gmmd.pipeline.compare", lambda *_, **__: np.empty(1 << 58))
     assert "Out of memory" in refusal(*SPECIES)
 
 
@@ -252,5 +252,5 @@ def test_ctrl_c_is_quiet(tmp_path):
 
 @pytest.mark.parametrize("arguments", ["--control z", "--control c --groups a,b"])
 def test_a_wrong_control_is_refused_before_the_test(trial, refusal, monkeypatch, arguments):
-    monkeypatch.setattr("gmmd.api.analysis_for", lambda *_: pytest.fail("the test began"))
+    monkeypatch.setattr("gmmd.pipeline.prepare", lambda *_: pytest.fail("the test began"))
     assert "(`--control`). The groups are 'a', 'b'" in refusal(*trial, *arguments.split())

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster, get_task_stream
 from literal import labelled
 
 import gmmd
-from gmmd.engine.cluster import Cluster
+from gmmd.workers import Workers
 
 FEW = gmmd.Permutation(199)
 X, LABELS = labelled(np.random.default_rng(1), (900, 1000, 1100), 4, shift=0.06)
@@ -109,24 +109,26 @@ def test_partitions_are_computed_on_the_workers(client):
 def test_each_row_is_sent_once_a_pass_and_only_summaries_come_back(client, rng, monkeypatch):
     rows = rng.normal(size=(400_000, 5))
     options = {"kernel": gmmd.Gaussian(), "engine": gmmd.Features(8), "method": FEW, "client": client}
-    sizes, compute, run = Counter(), Client.compute, Cluster.map
+    sizes, get, run = Counter(), Client.get, Workers.compute
 
-    def weighed_compute(self, work, *arguments, **options):
+    def weighed_get(self, work, *arguments, **options):
         sizes["sent"] += len(pickle.dumps(work))
-        return compute(self, work, *arguments, **options)
+        return get(self, work, *arguments, **options)
 
     def weighed_map(self, *arguments):
         for outcome in run(self, *arguments):
             sizes["received"] += len(pickle.dumps(outcome))
             yield outcome
 
-    monkeypatch.setattr(Client, "compute", weighed_compute)
-    monkeypatch.setattr(Cluster, "map", weighed_map)
+    monkeypatch.setattr(Client, "get", weighed_get)
+    monkeypatch.setattr(Workers, "compute", weighed_map)
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         gmmd.compare(da.from_array(rows, chunks=(100_000, 5)), np.arange(len(rows)) % 2, **options)
-    passes = 3  # two that check the input, and one for the sums
+    passes = 4  # one that checks the input, two for the sample, and one for the sums
     assert rows.nbytes < sizes["sent"] < 1.1 * passes * rows.nbytes
-    assert 0 < sizes["received"] < rows.nbytes / 20
+    assert (
+        0 < sizes["received"] < 8 * len(rows) + rows.nbytes / 20
+    )  # a height for each row, to draw the sample by
 
 
 def test_both_workers_share_an_exact_pass(client, rng):

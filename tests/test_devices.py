@@ -10,7 +10,7 @@ from literal import labelled
 from scipy.sparse import csr_array
 
 import gmmd
-from gmmd.engine.devices import Device
+from gmmd.geometry.devices import Device
 from gmmd.kernels import KERNELS
 
 FEW = gmmd.Permutation(199)
@@ -151,4 +151,4 @@ def test_products_never_run_in_reduced_precision(torch, rng, request, setting):
     with torch.autocast("cpu", enabled=setting == "autocast"):
         found = gmmd.compare(x, device="cpu:0", **options)
     assert found.statistic == pytest.approx(gmmd.compare(x, **options).statistic, abs=1e-6)
-    assert found.analysis.space.device.put(np.ones(1, np.float32)).dtype == torch.float64
+    assert found.passes.space.device.put(np.ones(1, np.float32)).dtype == torch.float64

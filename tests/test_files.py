@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gmmd.data.samples import read_samples
 from gmmd.errors import InputError
-from gmmd.files import File, load_samples
-from gmmd.tables import to_samples
+from gmmd.io.file import File
 
 FRAME = pd.DataFrame(
     {
@@ -43,8 +43,8 @@ def save(tmp_path):
 
 
 def assert_clean(samples):
-    expected = to_samples(FRAME, "site")
-    np.testing.assert_array_equal(samples.rows, expected.rows)
+    expected = read_samples(FRAME, "site")
+    np.testing.assert_array_equal(samples.rows.whole(), expected.rows.whole())
     np.testing.assert_array_equal(samples.groups.codes, expected.groups.codes)
     assert samples.groups.labels == ["Köln", "Zürich"]
 
@@ -87,25 +87,25 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_the_clean_result(save, form):
-    assert_clean(load_samples(save(SAVED_AS[form]), "site"))
+    assert_clean(read_samples(save(SAVED_AS[form]), "site"))
 
 
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CSV.encode()))))
-    assert_clean(load_samples("-", "site"))
+    assert_clean(read_samples("-", "site"))
 
 
 def test_the_notes_say_how_it_was_read(save):
     path = save(("Title\n" + SAVED_AS["semicolons and decimal commas"]).encode("cp1252"))
-    (note,) = load_samples(path, "site").notes.read
+    (note,) = read_samples(path, "site").read
     assert note == f"Read {path} as text, semicolon-separated, CP1252, decimal commas, names on line 2."
 
 
 def test_overrides(save):
     path = save(("a~b~c~d\n" + FRAME.to_csv(index=False, sep="~")).encode("cp850"))
-    assert_clean(load_samples(File(path, sep="~", encoding="cp850", header=2), "site"))
+    assert_clean(read_samples(File(path, sep="~", encoding="cp850", header=2), "site"))
     with pytest.raises(InputError, match=r"`sheet=`.*does not apply"):
-        load_samples(File(path, sheet="One"), "site")
+        read_samples(File(path, sheet="One"), "site")
 
 
 @pytest.mark.parametrize(("sep", "mark", "other"), [(";", ".", ","), (";", ",", "."), ("\t", ",", ".")])
@@ -115,17 +115,17 @@ def test_an_unclear_mark_needs_a_decision(save, sep, mark, other):
         + "".join(f"{g}{sep}{x}\n" for g, x in zip("aabb", [f"1{mark}250", 7, 8, 9], strict=True))
     )
     with pytest.raises(InputError, match=rf"'1\{mark}250'.*--decimal"):
-        load_samples(path, "g")
-    assert load_samples(File(path, decimal=mark), "g").rows[0, 0] == 1.25
-    assert load_samples(File(path, decimal=other), "g").rows[0, 0] == 1250
-    assert load_samples(File(path, thousands=mark), "g").rows[0, 0] == 1250
+        read_samples(path, "g")
+    assert read_samples(File(path, decimal=mark), "g").rows.whole()[0, 0] == 1.25
+    assert read_samples(File(path, decimal=other), "g").rows.whole()[0, 0] == 1250
+    assert read_samples(File(path, thousands=mark), "g").rows.whole()[0, 0] == 1250
 
 
 def test_labels_stay_text(save):
     labels = ["007", "07", "1.10", "1.1", "T", "True", "None", "<script>", "=1+1"]
-    samples = load_samples(save("g,x\n" + "".join(f"{g},0.5\n" for g in [*labels, "NA", ""] * 2)), "g")
+    samples = read_samples(save("g,x\n" + "".join(f"{g},0.5\n" for g in [*labels, "NA", ""] * 2)), "g")
     assert sorted(samples.groups.labels) == sorted(labels)
-    assert samples.notes.rows_left_out == {"with a blank label": 4}
+    assert samples.rows_left_out == {"with a blank label": 4}
 
 
 LONG = "g,x,y\n" + "a,1.5,2\nb,2.5,3\n" * 400
@@ -153,26 +153,26 @@ LONG = "g,x,y\n" + "a,1.5,2\nb,2.5,3\n" * 400
 )
 def test_a_broken_file_is_named(save, content, message, stream):
     with pytest.raises(InputError, match=message):
-        load_samples(File(save(content), stream=stream), "g")
+        read_samples(File(save(content), stream=stream), "g")
 
 
 def test_a_path_that_is_no_file(tmp_path):
     with pytest.raises(InputError, match=r"no file .*gone\.csv"):
-        load_samples(tmp_path / "gone.csv", "g")
+        read_samples(tmp_path / "gone.csv", "g")
     with pytest.raises(InputError, match="is a folder"):
-        load_samples(tmp_path, "g")
+        read_samples(tmp_path, "g")
 
 
 def test_one_file_a_group(save):
     january = save("id,on,a,b\n1,2024-01-02,1.5,u\n2,2024-01-09,2,u\n", "january.csv")
     february = save(gzip.compress(b"B;a;ID;on\nu;3,5;3;2024-02-02\nv;4;4;2024-02-03\n"), "february.csv.gz")
-    samples = load_samples([january, february])
+    samples = read_samples([january, february])
     assert samples.groups.labels == ["january", "february"]
-    assert samples.rows.tolist() == [[1.5, 1, 0], [2, 1, 0], [3.5, 1, 0], [4, 0, 1]]
-    assert samples.notes.columns_left_out == {"id": "an ID", "on": "a date"}
-    assert load_samples({"x": january, "y": january}).groups.labels == ["x", "y"]
+    assert samples.rows.whole().tolist() == [[1.5, 1, 0], [2, 1, 0], [3.5, 1, 0], [4, 0, 1]]
+    assert samples.schema.left_out == {"id": "an ID", "on": "a date"}
+    assert read_samples({"x": january, "y": january}).groups.labels == ["x", "y"]
     with pytest.raises(InputError, match=r"'b' is in .*january.csv, but not in .*march.csv"):
-        load_samples([january, save("id,on,a\n5,2024-03-01,1\n", "march.csv")])
+        read_samples([january, save("id,on,a\n5,2024-03-01,1\n", "march.csv")])
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_one_file_a_group(save):
     ],
 )
 def test_files_of_bare_numbers(save, content, rows):
-    assert load_samples([save(content), save(content)]).rows.tolist() == rows * 2
+    assert read_samples([save(content), save(content)]).rows.whole().tolist() == rows * 2
 
 
 def test_workbooks(tmp_path):
@@ -195,31 +195,31 @@ def test_workbooks(tmp_path):
     with pd.ExcelWriter(path) as book:
         pd.DataFrame({"about": ["a survey"]}).to_excel(book, sheet_name="Notes", index=False)
         FRAME.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
-    assert_clean(load_samples(path, "Site"))
-    assert_clean(load_samples(File(path, sheet=2), "site"))
+    assert_clean(read_samples(path, "Site"))
+    assert_clean(read_samples(File(path, sheet=2), "site"))
     with pytest.raises(InputError, match="several sheets: 'Notes', 'Data'"):
-        load_samples(path, "place")
+        read_samples(path, "place")
 
 
 @pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_feather])
-def test_arrow_formats(tmp_path, write, monkeypatch):
+def test_arrow_formats(tmp_path, write):
     write(FRAME, tmp_path / "data")
-    assert_clean(load_samples(tmp_path / "data", "site"))
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(InputError, match="pip install pyarrow"):
-        load_samples(tmp_path / "data", "site")
+    assert_clean(read_samples(tmp_path / "data", "site"))
 
 
-def test_npy_and_h5ad(tmp_path, save):
-    rows = to_samples(FRAME, "site").rows
+def test_npy_and_h5ad(tmp_path, save, monkeypatch):
+    rows = read_samples(FRAME, "site").rows.whole()
     np.save(tmp_path / "rows.npy", rows)
-    assert_clean(load_samples(tmp_path / "rows.npy", "site", metadata=save(CSV)))
+    assert_clean(read_samples(tmp_path / "rows.npy", "site", metadata=save(CSV)))
     data = anndata.AnnData(0 * rows, FRAME[["site"]].rename(index=str), obsm={"pca": rows})
     data.write_h5ad(tmp_path / "cells.h5ad")
-    assert_clean(load_samples(tmp_path / "cells.h5ad", "site", obsm="pca"))
+    assert_clean(read_samples(tmp_path / "cells.h5ad", "site", obsm="pca"))
     np.save(tmp_path / "objects.npy", np.array([{}, {}]))
     with pytest.raises(InputError, match="not a NumPy array of numbers"):
-        load_samples(tmp_path / "objects.npy", ["a", "b"])
+        read_samples(tmp_path / "objects.npy", ["a", "b"])
+    monkeypatch.setitem(sys.modules, "anndata", None)
+    with pytest.raises(InputError, match="pip install anndata"):
+        read_samples(tmp_path / "cells.h5ad", "site")
 
 
 IDS = ["007", "07", "1.10", "1.1"]
@@ -240,10 +240,10 @@ METADATA = "#SampleID\tsite\n#q2:types\tcategorical\n1.1\tb\n7\tc\n07\ta\n1.10\t
 )
 def test_distances_are_joined_to_metadata_by_id(save, options):
     matrix = File(save(DISTANCES.to_csv(**options)), kind="distances")
-    samples = load_samples(matrix, "site", metadata=save(METADATA, "samples.tsv"))
-    assert samples.ids == IDS
+    samples = read_samples(matrix, "site", metadata=save(METADATA, "samples.tsv"))
+    assert samples.ids(np.arange(4)) == IDS
     assert samples.groups.codes.tolist() == [0, 0, 1, 1]
-    np.testing.assert_array_equal(samples.rows.block(np.arange(4), np.arange(4)), DISTANCES)
+    np.testing.assert_array_equal(samples.matrix.block(np.arange(4), np.arange(4)), DISTANCES)
 
 
 @pytest.mark.parametrize("matrix", [DISTANCES.to_numpy(), abs(np.arange(4)[:, None] - np.arange(4))])
@@ -251,7 +251,7 @@ def test_distances_are_joined_to_metadata_by_id(save, options):
 @pytest.mark.parametrize("header", [True, False])
 def test_distances_without_ids(save, matrix, index, header):
     path = save(pd.DataFrame(matrix).to_csv(index=index, header=header))
-    rows = load_samples(File(path, kind="distances"), list("aabb")).rows
+    rows = read_samples(File(path, kind="distances"), list("aabb")).matrix
     np.testing.assert_array_equal(rows.block(np.arange(4), np.arange(4)), matrix)
 
 
@@ -266,7 +266,7 @@ def test_distances_without_ids(save, matrix, index, header):
 )
 def test_a_matrix_that_does_not_fit(save, kind, metadata, message):
     with pytest.raises(InputError, match=message):
-        load_samples(
+        read_samples(
             File(save(DISTANCES.to_csv()), kind=kind), "site", metadata=save(metadata, "samples.tsv")
         )
 
@@ -274,8 +274,8 @@ def test_a_matrix_that_does_not_fit(save, kind, metadata, message):
 def test_the_id_column_can_be_named(save):
     data = save("id,x\n1,0.5\n2,1.5\n3,2.5\n4,3.5\n")
     metadata = save("id,old,g\n1,4,a\n2,3,a\n3,2,b\n4,1,b\n", "samples.csv")
-    assert load_samples(data, "g", metadata=metadata).groups.codes.tolist() == [0, 0, 1, 1]
-    assert load_samples(data, "g", metadata=File(metadata, id_column="old")).groups.codes.tolist() == [
+    assert read_samples(data, "g", metadata=metadata).groups.codes.tolist() == [0, 0, 1, 1]
+    assert read_samples(data, "g", metadata=File(metadata, id_column="old")).groups.codes.tolist() == [
         1,
         1,
         0,
@@ -296,33 +296,36 @@ def test_a_column_of_embeddings_is_one_column_for_each_entry(tmp_path, rng, stre
     rows = rng.normal(size=(40, 3)).astype(np.float16)
     embedded(rows[:20], 1).to_parquet(tmp_path / "a")
     embedded(rows[20:], 2).to_parquet(tmp_path / "b")
-    samples = load_samples([File(tmp_path / name, stream=stream) for name in "ab"], **options)
-    np.testing.assert_array_equal(samples.rows.sample if stream else samples.rows, rows)
-    assert list(samples.columns.names) == ["embedding[0]", "embedding[1]", "embedding[2]"]
+    samples = read_samples([File(tmp_path / name, stream=stream) for name in "ab"], **options)
+    np.testing.assert_array_equal(samples.rows.whole(), rows)
+    assert list(samples.schema.names) == ["embedding[0]", "embedding[1]", "embedding[2]"]
 
 
 def test_embeddings_may_be_blank_or_excluded_but_not_of_two_lengths(tmp_path, rng):
     short, long = embedded(rng.normal(size=(300, 2)), 1), embedded(rng.normal(size=(300, 3)), 2)
     with pytest.raises(InputError, match=r"'embedding\[2\]' is in group 1, but not in group 0"):
-        load_samples([short, long], columns="embedding")
-    assert load_samples([short.assign(x=0.5), long.assign(x=1.5)], exclude="embedding").rows.shape == (600, 1)
+        read_samples([short, long], columns="embedding")
+    assert read_samples(
+        [short.assign(x=0.5), long.assign(x=1.5)], exclude="embedding"
+    ).rows.whole().shape == (600, 1)
     gaps = short.assign(embedding=[None, [], *short.embedding[2:]])
-    assert load_samples([gaps, short]).notes.blanks == {0: 4, 1: 0}
+    assert read_samples([gaps, short]).blanks == {0: 4, 1: 0}
     pd.concat([short, long], ignore_index=True).to_parquet(tmp_path / "both")
-    with pytest.raises(InputError, match="has 2 numbers in each of its first cells, but not in all"):
-        load_samples(File(tmp_path / "both", stream=True), [0, 1] * 300)
+    for stream in False, True:
+        with pytest.raises(InputError, match="'embedding': several values in a cell"):
+            read_samples(File(tmp_path / "both", stream=stream), [0, 1] * 300)
 
 
 def test_an_error_in_a_workbook_is_not_a_blank(tmp_path):
     path = tmp_path / "book.xlsx"
     FRAME.assign(mass=FRAME.mass.astype(object).where(FRAME.mass.notna(), "#N/A")).to_excel(path, index=False)
-    assert_clean(load_samples(path, "site"))
+    assert_clean(read_samples(path, "site"))
     FRAME.assign(mass=[1.5, 2.5, "#DIV/0!", 4.5, 5.5, 6.5]).to_excel(path, index=False)
     with pytest.raises(InputError, match=r"'mass', line 4 of sheet .* holds '#DIV/0!'"):
-        load_samples(path, "site")
+        read_samples(path, "site")
 
 
 def test_a_matrix_with_a_row_too_many_is_called_not_square(save):
     path = save(",a,b\na,0,1\nb,1,0\nTotal,1,1\n")
     with pytest.raises(InputError, match="not square: it has 3 rows and 2 columns"):
-        load_samples(File(path, kind="distances"), list("aab"))
+        read_samples(File(path, kind="distances"), list("aab"))

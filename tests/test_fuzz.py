@@ -9,9 +9,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gmmd.data.samples import read_samples
 from gmmd.errors import InputError
-from gmmd.files import File, load_samples
-from gmmd.samples import Stream
+from gmmd.io.file import File
 
 quick = settings(
     max_examples=100, derandomize=True, deadline=5000, database=None, suppress_health_check=list(HealthCheck)
@@ -77,14 +77,11 @@ def saved(folder, content):
 
 def assert_sound_or_refused(data, **options):
     try:
-        samples = load_samples(data, "g", **options)
+        samples = read_samples(data, "g", **options)
     except InputError:
         return
-    rows = samples.rows
-    if isinstance(rows, Stream):
-        rows = np.concatenate([chunk for _, chunk in rows.chunks()])
-    elif samples.columns is None:
-        rows = rows.block(np.arange(rows.shape[0]), np.arange(rows.shape[0]))
+    rows = samples.rows.whole()
+    rows = rows if samples.matrix is None else samples.matrix.block(rows, rows)
     assert np.isfinite(rows).all()
     assert len(rows) == len(samples.groups.codes)
     assert np.bincount(samples.groups.codes).min() >= 2

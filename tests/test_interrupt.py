@@ -25,10 +25,10 @@ def running(call, stderr):
     program = f"""
 import signal
 import numpy as np
-import gmmd, gmmd.engine.progress
+import gmmd, gmmd.progress
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-gmmd.engine.progress.PATIENCE = 0.05
+gmmd.progress.PATIENCE = 0.05
 noise = np.random.default_rng(0).standard_normal
 try:
     {call}

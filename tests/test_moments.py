@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from literal import arrangements, gmmd2, kernel_matrix, labelled
+from literal import all_labels, arrangements, gmmd2, kernel_matrix, labelled
 from scipy.stats import pearson3, skew
 
 import gmmd
-from gmmd.designs.bins import Bins
-from gmmd.designs.relabelling import all_labels
-from gmmd.inference.moments import Centred, same_group, standardise
-from gmmd.inference.weightings import Weighting
+from gmmd.design.bins import Bins
+from gmmd.stats.moments import Centred, same_group, standardise
+from gmmd.stats.weightings import Weighting
 
 MOMENTS = gmmd.Moments()
 
@@ -22,7 +21,7 @@ def test_rows(rng, kernel, sizes):
     values = np.array([gmmd2(matrix, other) for other in arrangements(labels)])
     result = gmmd.compare(x, labels, kernel=kernel, scale=False, method=MOMENTS)
     assert result.z == pytest.approx((gmmd2(matrix, labels) - values.mean()) / values.std())
-    assert result.outcome.skewness == pytest.approx(skew(values))
+    assert result.significance.skewness == pytest.approx(skew(values))
 
 
 @pytest.mark.parametrize(
@@ -51,7 +50,9 @@ def test_several_swap_sets(rng, sets):
 
 def test_the_pvalue_is_pearsons_and_goes_below_the_permutation_floor(rng):
     result = gmmd.compare(*labelled(rng, (60, 60), shift=0.8), kernel="gaussian", method=MOMENTS)
-    assert result.pvalue == pytest.approx(pearson3.sf(result.z, result.outcome.skewness), rel=1e-6, abs=0)
+    assert result.pvalue == pytest.approx(
+        pearson3.sf(result.z, result.significance.skewness), rel=1e-6, abs=0
+    )
     assert result.pvalue < 1e-5
 
 

@@ -120,7 +120,7 @@ def test_settings(kind, name, values, message):
         ("effect_size", {"level": 0}, "between 0 and 1"),
         ("equivalence", {"margin": 0}, "positive"),
         ("equivalence", {"margin": None}, "positive"),
-        ("pairwise", {"control": "none"}, "no group 'none'. The groups are 0, 1, 2"),
+        ("pairwise", {"control": "none"}, "no group 'none' for `control=`.*. The groups are 0, 1, 2"),
         ("pairwise", {"adjust": "sidak"}, "'holm' or 'fdr'"),
         ("pairwise", {"level": 1}, "between 0 and 1"),
         ("columns", {"adjust": None}, "'holm' or 'fdr'"),

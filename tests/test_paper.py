@@ -6,7 +6,7 @@ from literal import arrangements, gmmd2, kernel_matrix, labelled
 from scipy.stats import norm, pearson3, skew
 
 import gmmd
-from gmmd.inference.analysis import Draw
+from gmmd.design.draws import Draw
 
 KERNEL = gmmd.Gaussian(1.5)
 UNIT = {"kernel": KERNEL, "scale": False}
@@ -67,7 +67,7 @@ def test_the_uncorrected_test(rng, weights, square):
 def test_the_corrected_test(rng, weights, sizes):
     x, labels = labelled(rng, sizes, shift=0.5)
     result = gmmd.compare(x, labels, method=gmmd.Normal(0.5, weights=weights), **UNIT)
-    matrix, shuffle = kernel_matrix(KERNEL, x), result.analysis.rng(Draw.WEIGHTS)
+    matrix, shuffle = kernel_matrix(KERNEL, x), Draw.WEIGHTS.rng(result.seed)
     permuted = np.array([gmmd2(matrix, other) for other in arrangements(labels)])
     statistic, first = gmmd2(matrix, labels), 0.0
     for j, size in enumerate(sizes):
@@ -77,7 +77,7 @@ def test_the_corrected_test(rng, weights, sizes):
         first += 4 * (w @ w) * v.var(ddof=1) / size**2
     variance = first + permuted.var()
     z, skewness = statistic / variance**0.5, skew(permuted) * (permuted.var() / variance) ** 1.5
-    assert (result.z, result.outcome.skewness) == pytest.approx((z, skewness))
+    assert (result.z, result.significance.skewness) == pytest.approx((z, skewness))
     assert result.pvalue == pytest.approx(pearson3.sf(z, skewness))
 
 

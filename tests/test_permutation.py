@@ -4,14 +4,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from literal import arrangements, gmmd2, kernel_matrix, labelled
+from literal import all_labels, arrangements, gmmd2, kernel_matrix, labelled
 from scipy.stats import chisquare
 
 import gmmd
-from gmmd.designs.bins import Bins
-from gmmd.designs.relabelling import all_labels, log_arrangements, random_labels
-from gmmd.inference.centring import centre
-from gmmd.inference.group_sums import GroupSums
+from gmmd.design.bins import Bins
+from gmmd.design.relabelling import log_arrangements, random_labels
+from gmmd.stats.centring import centre
+from gmmd.stats.group_sums import GroupSums
 
 
 def bins_of(group, swap):
@@ -52,7 +52,7 @@ def test_random_pvalues_approach_the_enumerated_one(rng):
         gmmd.compare(x, labels, kernel="gaussian", method=gmmd.Permutation(count))
         for count in (48_620, 20_000)
     )
-    assert (exact.outcome.is_complete, drawn.outcome.is_complete) == (True, False)
+    assert (exact.significance.is_complete, drawn.significance.is_complete) == (True, False)
     assert drawn.pvalue == pytest.approx(exact.pvalue, abs=4 * (exact.pvalue / 20_000) ** 0.5)
 
 

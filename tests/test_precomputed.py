@@ -7,9 +7,10 @@ import polars as pl
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
+from gmmd.data.samples import read_samples
 from gmmd.errors import InputError
 from gmmd.precomputed import Distances, Gram
-from gmmd.tables import to_samples
+from gmmd.workers import Workers
 
 IDS = list("uvwxyz")
 LABELS = list("aaabbb")
@@ -34,13 +35,15 @@ def whole(matrix):
         pd.DataFrame,
     ],
 )
-def test_blocks_are_fresh_and_index_the_rows_in_use(form):
+def test_blocks_are_fresh(form):
     matrix, in_use = square(30), np.arange(3, 30, 2)
     rows, cols = np.array([5, 0, 13, 2], np.int8), np.array([2, 9, 0])
-    view = Distances(form(matrix)).checked(in_use)
-    view.block(rows, cols)[:] = -1
-    assert view.shape == (14, 14)
-    np.testing.assert_array_equal(view.block(rows, cols), matrix[np.ix_(in_use[rows], in_use[cols])])
+    samples = read_samples(
+        Distances(form(matrix)), np.where(np.isin(range(30), in_use), np.arange(30) % 4, np.nan)
+    )
+    np.testing.assert_array_equal(samples.rows.whole(), in_use)
+    samples.matrix.block(rows, cols)[:] = -1
+    np.testing.assert_array_equal(samples.matrix.block(rows, cols), matrix[np.ix_(rows, cols)])
 
 
 @pytest.mark.parametrize(
@@ -64,7 +67,8 @@ def test_a_memory_map_is_checked_without_a_copy(tmp_path):
     np.save(tmp_path / "d.npy", square(1500))
     matrix = np.load(tmp_path / "d.npy", mmap_mode="r")
     tracemalloc.start()
-    checked = Distances(matrix).checked()
+    checked = Distances(matrix)
+    checked.check(Workers())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.shares_memory(checked.matrix, matrix)
@@ -74,7 +78,7 @@ def test_a_memory_map_is_checked_without_a_copy(tmp_path):
 def test_rounding_is_not_asymmetry():
     matrix = square()
     matrix[1, 4] += 1e-10
-    assert to_samples(Distances(matrix), LABELS).rows.shape == (6, 6)
+    assert read_samples(Distances(matrix), LABELS).rows.count == 6
 
 
 @pytest.mark.parametrize("size", [6, 700])
@@ -86,7 +90,7 @@ def test_a_bad_entry_is_named(size, change, message, above):
     matrix, last = square(size), size - 1
     matrix[(1, last) if above else (last, 1)] += change
     with pytest.raises(InputError, match=message) as caught:
-        Distances(matrix, [f"s{i}" for i in range(size)]).checked()
+        Distances(matrix, [f"s{i}" for i in range(size)]).check(Workers())
     assert "'s1'" in str(caught.value)
     assert f"'s{last}'" in str(caught.value)
 
@@ -97,7 +101,7 @@ def test_a_bad_condensed_entry_is_named(value, message, pair):
     matrix = square()
     matrix[pair] = value
     with pytest.raises(InputError, match=rf"\({pair[0]}, {pair[1]}\).*{message}"):
-        Distances(squareform(matrix, checks=False)).checked()
+        Distances(squareform(matrix, checks=False)).check(Workers())
 
 
 @pytest.mark.parametrize(
@@ -109,12 +113,15 @@ def test_a_bad_condensed_entry_is_named(value, message, pair):
         (lambda: Distances(square(), IDS[1:]), "5 IDs"),
         (lambda: Distances(square(), list("uvwxyu")), "'u' is repeated"),
         (lambda: Distances(pd.DataFrame(square(), IDS, list("uvwxyq"))), "row 'z'"),
-        (lambda: Distances(np.exp(-square())).checked(), "gmmd.Gram"),
-        (lambda: Gram(square()).checked(), "gmmd.Distances"),
-        (lambda: to_samples(square(), LABELS), "gmmd.Distances"),
-        (lambda: to_samples(pd.DataFrame(square(), IDS, IDS).assign(site=LABELS), "site"), "gmmd.Distances"),
-        (lambda: to_samples(Distances(square()), LABELS, exclude="x"), "no columns"),
-        (lambda: to_samples([Distances(square()), Distances(square())]), "one matrix"),
+        (lambda: Distances(np.exp(-square())).check(Workers()), "gmmd.Gram"),
+        (lambda: Gram(square()).check(Workers()), "gmmd.Distances"),
+        (lambda: read_samples(square(), LABELS), "gmmd.Distances"),
+        (
+            lambda: read_samples(pd.DataFrame(square(), IDS, IDS).assign(site=LABELS), "site"),
+            "gmmd.Distances",
+        ),
+        (lambda: read_samples(Distances(square()), LABELS, exclude="x"), "no columns"),
+        (lambda: read_samples([Distances(square()), Distances(square())]), "one matrix"),
     ],
 )
 def test_the_wrong_kind_of_matrix(make, message):
@@ -124,11 +131,13 @@ def test_the_wrong_kind_of_matrix(make, message):
 
 def test_labels_are_matched_by_id_and_blank_ones_leave_the_matrix():
     labels = pd.Series(["a", None, "a", "b", "b", "b"], IDS).iloc[::-1]
-    samples = to_samples(Gram(np.exp(-square()), IDS), labels)
-    assert isinstance(samples.rows, Gram)
-    assert samples.ids == list("uwxyz")
+    samples = read_samples(Gram(np.exp(-square()), IDS), labels)
+    assert isinstance(samples.matrix, Gram)
+    assert samples.ids(np.arange(5)) == list("uwxyz")
     assert samples.groups.codes.tolist() == [0, 0, 1, 1, 1]
-    np.testing.assert_array_equal(whole(samples.rows), np.exp(-np.delete(np.delete(square(), 1, 0), 1, 1)))
+    np.testing.assert_array_equal(
+        samples.matrix.block(*[samples.rows.whole()] * 2), np.exp(-np.delete(np.delete(square(), 1, 0), 1, 1))
+    )
 
 
 def test_columns_may_be_named_as_r_names_them():

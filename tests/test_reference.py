@@ -71,5 +71,5 @@ def test_blossom():
     second = np.repeat([15.2, 15.3, 15.4, 15.5, 15.6], [1, 3, 4, 5, 2])
     result = gmmd.compare([first, second], kernel=gmmd.Energy(exponent=2), method=gmmd.Moments())
     assert result.z == pytest.approx(14.32, abs=0.005)
-    assert result.outcome.skewness == pytest.approx(2.565, abs=0.0005)
+    assert result.significance.skewness == pytest.approx(2.565, abs=0.0005)
     assert result.pvalue == pytest.approx(1.926e-06, abs=0.0005e-06)

@@ -17,10 +17,10 @@ from scipy.spatial.distance import cdist, pdist
 
 import gmmd
 from gmmd.cli import main
-from gmmd.inference.methods import Outcome
-from gmmd.inference.pictures import distributions, null_distribution, row_map
-from gmmd.report import page
-from gmmd.results import text
+from gmmd.explain.pictures import distributions, null_distribution, row_map
+from gmmd.report import text
+from gmmd.report.sections import page
+from gmmd.stats.methods import Significance
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 QUICK = gmmd.Permutation(199)
@@ -115,7 +115,7 @@ def test_many_groups_show_less_and_say_so(rng):
     result = gmmd.compare(values, by=groups, kernel="gaussian", method=QUICK)
     assert "1,770 pairs, too many" in words(page(result))
     assert "1 of 59 comparisons with the control, 0," in words(page(result, 0))
-    assert row_map(result.analysis).outlying(1) == [57]
+    assert row_map(result.samples, result.passes).outlying(1) == [57]
 
 
 def test_the_size_does_not_grow_with_the_rows(rng):
@@ -127,7 +127,7 @@ def test_the_size_does_not_grow_with_the_rows(rng):
 def test_the_map_is_pca_under_the_linear_kernel(rng):
     plane = rng.normal(size=(900, 2)) * [3, 1] @ np.linalg.qr(rng.normal(size=(4, 2)))[0].T
     result = gmmd.compare(plane, by=np.arange(900) % 2, kernel="linear", scale=False, method=QUICK)
-    found = row_map(result.analysis)
+    found = row_map(result.samples, result.passes)
     np.testing.assert_allclose(pdist(found.points), pdist(plane), atol=1e-8)
     np.testing.assert_allclose(found.shares, [0.9, 0.1], atol=0.03)
 
@@ -136,7 +136,7 @@ def test_the_map_is_pca_under_the_linear_kernel(rng):
 def test_distributions_match_the_table(stream):
     frame = pd.read_csv(PENGUINS)
     result = gmmd.compare(gmmd.File(PENGUINS, stream=stream), by="species", kernel="gaussian", method=QUICK)
-    mass, sex = distributions(result.analysis, ["body_mass_g", "sex"])
+    mass, sex = distributions(result.samples, ["body_mass_g", "sex"], result.seed)
     by_species = frame.groupby("species")["body_mass_g"]
     np.testing.assert_allclose(mass.quantiles[:, 2], by_species.median())
     np.testing.assert_allclose(mass.blank, 1 - by_species.count() / by_species.size())
@@ -149,14 +149,14 @@ def test_distributions_match_the_table(stream):
 def test_a_wild_value_or_a_blank_group_leaves_the_histogram_readable():
     values = np.where(THREE == 2, np.nan, X[:, 0])
     values[0] = 1e12
-    (column,) = distributions(gmmd.compare(values, by=THREE, method=QUICK).analysis, ["0"])
+    (column,) = distributions(gmmd.compare(values, by=THREE, method=QUICK).samples, ["0"], 0)
     assert column.edges[-1] < 20
     np.testing.assert_allclose(column.shares.sum(axis=1), [7 / 8, 1, 0])
     assert column.blank.tolist() == [0, 0, 1]
 
 
 def test_the_reference_law_without_skewness_is_normal():
-    null = null_distribution(Outcome(0.5, [0.5], 0, z=0.0, skewness=0.0))
+    null = null_distribution(Significance(0.5, [0.5], 0, z=0.0, skewness=0.0))
     np.testing.assert_allclose(null.shares, np.diff([NormalDist().cdf(z) for z in null.edges]), atol=1e-12)
 
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, load_wine
 
+from gmmd.data.samples import read_samples
+from gmmd.data.schema import Role
 from gmmd.errors import InputError
-from gmmd.samples import Role
-from gmmd.tables import to_samples
 
 RNG = np.random.default_rng(0)
 BASE = pd.DataFrame({"g": np.repeat(["a", "b"], 30), "x": RNG.normal(size=60)})
@@ -17,37 +17,37 @@ MIXED = pd.DataFrame(
 
 
 def test_a_blank_is_a_value_of_its_own():
-    samples = to_samples(MIXED, "g")
-    assert samples.rows[:, :2].tolist() == [[1, 0], [2, 0], [4, 1], [4, 0], [9, 0], [5, 0]]
-    assert samples.rows[:, 2:].argmax(axis=1).tolist() == [0, 1, 0, 2, 1, 1]
-    assert samples.columns.role.tolist() == [Role.NUMBER, Role.BLANK] + [Role.LEVEL] * 3
-    assert samples.columns.source.tolist() == [0, 0, 1, 1, 1]
-    assert samples.columns.levels == {2: "u", 3: "v", 4: None}
-    assert samples.notes.blanks == {"a": 1, "b": 1}
+    samples = read_samples(MIXED, "g")
+    assert samples.rows.whole()[:, :2].tolist() == [[1, 0], [2, 0], [4, 1], [4, 0], [9, 0], [5, 0]]
+    assert samples.rows.whole()[:, 2:].argmax(axis=1).tolist() == [0, 1, 0, 2, 1, 1]
+    assert samples.schema.role.tolist() == [Role.NUMBER, Role.BLANK] + [Role.LEVEL] * 3
+    assert samples.schema.source.tolist() == [0, 0, 1, 1, 1]
+    assert samples.schema.levels == {1: ["u", "v", None]}
+    assert samples.blanks == {"a": 1, "b": 1}
 
 
 def test_blanks_can_be_dropped_or_refused():
-    samples = to_samples(MIXED, "g", missing="drop")
-    assert samples.rows.tolist() == [[1, 1, 0], [2, 0, 1], [9, 0, 1], [5, 0, 1]]
-    assert samples.notes.rows_left_out == {"with a blank cell": 2}
+    samples = read_samples(MIXED, "g", missing="drop")
+    assert samples.rows.whole().tolist() == [[1, 1, 0], [2, 0, 1], [9, 0, 1], [5, 0, 1]]
+    assert samples.rows_left_out == {"with a blank cell": 2}
     with pytest.raises(InputError, match="Column 'x', row 2, is blank"):
-        to_samples(MIXED, "g", missing="raise")
+        read_samples(MIXED, "g", missing="raise")
     with pytest.raises(InputError, match="Every row of group 'b' has a blank"):
-        to_samples(MIXED.assign(x=[1, 2, 3, None, None, None]), "g", missing="drop")
+        read_samples(MIXED.assign(x=[1, 2, 3, None, None, None]), "g", missing="drop")
 
 
 def test_masked_cells_are_blanks():
-    assert to_samples([np.ma.masked_equal([1, 2, 99], 99), [3, 4]]).notes.blanks == {0: 1, 1: 0}
+    assert read_samples([np.ma.masked_equal([1, 2, 99], 99), [3, 4]]).blanks == {0: 1, 1: 0}
 
 
 def test_further_rows_are_encoded_like_the_data():
-    samples = to_samples(MIXED, "g")
-    np.testing.assert_array_equal(samples.encode(MIXED[["kind", "x"]]), samples.rows)
-    assert samples.encode(pd.DataFrame({"x": [7], "kind": ["new"]})).tolist() == [[7, 0, 0, 0, 0]]
-    arrays = to_samples(np.eye(4, 3), list("aabb"), exclude=1)
-    assert arrays.encode([[1, 2, 3]]).tolist() == arrays.encode([1, 3]).tolist() == [[1, 3]]
+    samples = read_samples(MIXED, "g")
+    np.testing.assert_array_equal(samples.schema.encode(MIXED[["kind", "x"]]), samples.rows.whole())
+    assert samples.schema.encode(pd.DataFrame({"x": [7], "kind": ["new"]})).tolist() == [[7, 0, 0, 0, 0]]
+    arrays = read_samples(np.eye(4, 3), list("aabb"), exclude=1)
+    assert arrays.schema.encode([[1, 2, 3]]).tolist() == arrays.schema.encode([1, 3]).tolist() == [[1, 3]]
     with pytest.raises(InputError, match="no column 'kind'"):
-        samples.encode(MIXED[["x"]])
+        samples.schema.encode(MIXED[["x"]])
 
 
 @pytest.mark.parametrize(
@@ -75,10 +75,10 @@ def test_further_rows_are_encoded_like_the_data():
 def test_left_out_whatever_the_order_and_brought_back_by_name(name, values):
     frame = BASE.assign(**{name: values})
     for rows in frame, frame.sample(frac=1, random_state=0):
-        samples = to_samples(rows, "g")
-        assert samples.columns.names == ["x"]
-        assert list(samples.notes.columns_left_out) == [name]
-    assert to_samples(frame, "g", columns=["x", name]).columns.names == ["x", name]
+        samples = read_samples(rows, "g")
+        assert samples.schema.names == ["x"]
+        assert list(samples.schema.left_out) == [name]
+    assert read_samples(frame, "g", columns=["x", name]).schema.names == ["x", name]
 
 
 @pytest.mark.parametrize(
@@ -100,34 +100,34 @@ def test_left_out_whatever_the_order_and_brought_back_by_name(name, values):
     ],
 )
 def test_measurements_are_kept(name, values):
-    assert to_samples(BASE.assign(**{name: values}), "g").columns.names == ["x", name]
+    assert read_samples(BASE.assign(**{name: values}), "g").schema.names == ["x", name]
 
 
 @pytest.mark.parametrize("load", [load_wine, load_digits])
 def test_real_measurements_are_kept(load):
     data = load(as_frame=True)
-    np.testing.assert_array_equal(to_samples(data.frame, "target").rows, data.data)
+    np.testing.assert_array_equal(read_samples(data.frame, "target").rows.whole(), data.data)
 
 
 def test_wide_frames_follow_the_same_rules():
     wide = pd.DataFrame(RNG.integers(0, 4, (60, 300))).add_prefix("otu")
     extra = BASE.assign(n=range(60), year=2024, site_id=[3, 4] * 30, empty=np.nan)
-    samples = to_samples(pd.concat([extra, wide], axis=1), "g")
-    assert list(samples.notes.columns_left_out) == ["n", "year", "site_id", "empty"]
-    np.testing.assert_array_equal(samples.rows[:, 1:], wide)
+    samples = read_samples(pd.concat([extra, wide], axis=1), "g")
+    assert list(samples.schema.left_out) == ["n", "year", "site_id", "empty"]
+    np.testing.assert_array_equal(samples.rows.whole()[:, 1:], wide)
 
 
 def test_an_array_keeps_even_a_counter():
     rows = np.c_[np.arange(60), BASE.x]
     for data in rows, pd.DataFrame(rows), rows.astype(object):
-        np.testing.assert_array_equal(to_samples(data, BASE.g).rows, rows)
+        np.testing.assert_array_equal(read_samples(data, BASE.g).rows.whole(), rows)
 
 
 def test_named_dates_are_days():
     frame = MIXED.assign(on=["13/01/1970", "01/02/1970", "1970-01-03"] * 2)
-    assert to_samples(frame, "g", columns="on").rows[:3, 0].tolist() == [12, 31, 2]
+    assert read_samples(frame, "g", columns="on").rows.whole()[:3, 0].tolist() == [12, 31, 2]
     with pytest.raises(InputError, match="day or the month first"):
-        to_samples(MIXED.assign(on="01/02/2024"), "g", columns="on")
+        read_samples(MIXED.assign(on="01/02/2024"), "g", columns="on")
 
 
 @pytest.mark.parametrize(
@@ -142,27 +142,27 @@ def test_named_dates_are_days():
 def test_a_column_of_subjects_needs_a_decision(name, values):
     frame = BASE.assign(**{name: values}).sample(frac=1, random_state=0)
     with pytest.raises(InputError, match=rf"'{name}' looks like a subject.*clusters=.*exclude=.*columns="):
-        to_samples(frame, "g")
+        read_samples(frame, "g")
     for option in "clusters", "exclude":
-        assert to_samples(frame, "g", **{option: name}).columns.names == ["x"]
-    assert to_samples(frame, "g", columns=name).columns.names == [name]
+        assert read_samples(frame, "g", **{option: name}).schema.names == ["x"]
+    assert read_samples(frame, "g", columns=name).schema.names == [name]
 
 
 def test_columns_are_matched_by_name():
     first = pd.DataFrame({"a": [1, 2], "b": [3, 4], "c": [5, 6]})
     second = first[["c", "a", "b"]].rename(columns={"a": " A"})
-    assert to_samples([first, second]).rows.tolist() == [[1, 3, 5], [2, 4, 6]] * 2
+    assert read_samples([first, second]).rows.whole().tolist() == [[1, 3, 5], [2, 4, 6]] * 2
     with pytest.raises(InputError, match="'b' is in group 0, but not in group 1"):
-        to_samples([first, second.drop(columns="b")])
-    assert to_samples([first, second.drop(columns="b")], exclude="b").columns.names == ["a", "c"]
-    assert to_samples([first, second.drop(columns="b")], columns="c").columns.names == ["c"]
+        read_samples([first, second.drop(columns="b")])
+    assert read_samples([first, second.drop(columns="b")], exclude="b").schema.names == ["a", "c"]
+    assert read_samples([first, second.drop(columns="b")], columns="c").schema.names == ["c"]
 
 
 @pytest.mark.parametrize("dtype", [object, "category"])
 def test_levels_come_from_the_pooled_rows(dtype):
     frames = [pd.DataFrame({"k": list(levels)}, dtype=dtype) for levels in ("vvwv", "uvuv")]
-    samples = to_samples(frames)
-    assert [samples.columns.levels[j] for j in samples.rows.argmax(axis=1)] == list("vvwvuvuv")
+    samples = read_samples(frames)
+    assert [samples.schema.levels[0][j] for j in samples.rows.whole().argmax(axis=1)] == list("vvwvuvuv")
 
 
 @pytest.mark.parametrize("values", [BASE.x, np.arange(60) % 2])
@@ -170,15 +170,15 @@ def test_a_stray_word_is_named(values):
     frame = BASE.assign(x=np.array(values, object))
     frame.loc[41, "x"] = "broken"
     with pytest.raises(InputError, match="Column 'x', row 41, holds 'broken'"):
-        to_samples(frame, "g")
+        read_samples(frame, "g")
 
 
 def test_two_spellings_of_a_category():
     with pytest.raises(InputError, match="both 'Male' and 'male'"):
-        to_samples(BASE.assign(sex=["Male", "female", "male"] * 20), "g")
-    assert len(to_samples(BASE.assign(gene=["AA", "Aa", "aa"] * 20), "g").columns.levels) == 3
+        read_samples(BASE.assign(sex=["Male", "female", "male"] * 20), "g")
+    assert len(read_samples(BASE.assign(gene=["AA", "Aa", "aa"] * 20), "g").schema.levels[1]) == 3
 
 
 def test_with_no_columns_left_the_reasons_are_given():
     with pytest.raises(InputError, match="'id': a row counter"):
-        to_samples(BASE[["g"]].assign(id=range(60)), "g")
+        read_samples(BASE[["g"]].assign(id=range(60)), "g")

@@ -10,8 +10,8 @@ from benchmarks.timings import jobs
 from benchmarks.timings.data import DESIGNS
 from benchmarks.timings.files import FORMATS
 from gmmd.engine.engines import ENGINES
-from gmmd.inference.methods import METHODS
 from gmmd.kernels import KERNELS
+from gmmd.stats.methods import METHODS
 
 
 @dataclass(frozen=True)

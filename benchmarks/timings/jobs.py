@@ -81,9 +81,9 @@ def against_control(control: int, groups: int, size: int, columns: int, **option
 
 
 def read(path: str) -> Call:
-    from gmmd.files import load_samples
+    from gmmd.data.samples import read_samples
 
-    return lambda: load_samples(path, "group").rows.shape[0]
+    return lambda: read_samples(path, "group").rows.count
 
 
 def on_dask(rows: int, columns: int, workers: int) -> Call:

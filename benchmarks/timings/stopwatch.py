@@ -7,14 +7,14 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TypeVar
 
-Outcome = TypeVar("Outcome")
+Significance = TypeVar("Significance")
 
 
 def repeated(
-    call: Callable[[], Outcome], least: int, most: int, patience: float
-) -> list[tuple[float, Outcome]]:
+    call: Callable[[], Significance], least: int, most: int, patience: float
+) -> list[tuple[float, Significance]]:
     """Seconds and outcomes of at least `least` calls, and of more for as long as the patience lasts."""
-    found: list[tuple[float, Outcome]] = []
+    found: list[tuple[float, Significance]] = []
     while len(found) < least or (len(found) < most and sum(seconds for seconds, _ in found) < patience):
         start = time.perf_counter()
         outcome = call()

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gmmd.api import compare, estimate
+    from gmmd.data.schema import Schema
     from gmmd.engine.engines import Exact, Features
     from gmmd.errors import InputError
-    from gmmd.files import File
-    from gmmd.inference.methods import Moments, Normal, Permutation
+    from gmmd.explain.table import Table
+    from gmmd.io.file import File
     from gmmd.kernels import Custom, Energy, Gaussian, InverseMultiquadric, Laplace, Linear, Matern
     from gmmd.precomputed import Distances, Gram
-    from gmmd.results import Result, Table
+    from gmmd.result import Result
+    from gmmd.stats.methods import Moments, Normal, Permutation
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,6 +34,7 @@ __all__ = [
     "Normal",
     "Permutation",
     "Result",
+    "Schema",
     "Table",
     "compare",
     "estimate",
@@ -39,11 +42,12 @@ __all__ = [
 _HOMES = (
     "errors",
     "kernels",
-    "precomputed",
-    "files",
+    "io.file",
     "engine.engines",
-    "inference.methods",
-    "results",
+    "stats.methods",
+    "explain.table",
+    "precomputed",
+    "data.schema",
     "api",
 )
 

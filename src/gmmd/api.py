@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
+from gmmd import pipeline
 from gmmd.arrays import Floats
-from gmmd.engine.devices import device_for
-from gmmd.engine.engines import Engine, as_engine
-from gmmd.engine.metrics import Metric
-from gmmd.errors import InputError
-from gmmd.files import load_samples
-from gmmd.inference.effect import Estimator, naive_estimate
-from gmmd.inference.methods import Method, Permutation, as_method, weighted_test
-from gmmd.inference.paper import Weights, alternating
-from gmmd.options import Placement, analysis_for, kernels_from, seed_from
-from gmmd.output import input_files
-from gmmd.results import Result
-from gmmd.samples import Factor
+from gmmd.data.factors import Factor
+from gmmd.data.samples import read_samples
+from gmmd.engine.engines import Engine
+from gmmd.errors import bad_option
+from gmmd.geometry.metrics import Metric
+from gmmd.options import Options
+from gmmd.result import Result
+from gmmd.stats.effect import Estimator, naive_estimate
+from gmmd.stats.methods import Method, Permutation
+from gmmd.stats.paper import WeightedTest, Weights, alternating
+from gmmd.workers import one_blas_thread
 
 
 def compare(
@@ -54,7 +55,7 @@ def compare(
         exclude: Columns to leave out.
         groups: The groups to compare; by default all.
         metadata: A table or file, joined to the rows by ID, that holds `by`, `strata` and `clusters`.
-        layer: The AnnData layer to use in place of `.X`.
+        layer: The AnnData layer to use in place of `.X`, or "raw".
         obsm: The AnnData `.obsm` entry to use in place of `.X`.
         strata: Batches, blocks or pairs, like `by`. Labels swap only within one.
         clusters: Subjects with several rows, like `by`. Each is one observation.
@@ -73,27 +74,13 @@ def compare(
     Raises:
         InputError: The data or the options cannot be used. It is a ValueError.
     """
-    kernels, method, seed = kernels_from(kernel), as_method(method), seed_from(rng)
-    placement = Placement(as_engine(engine), device_for(device, data), threads, client)
-    with placement.in_force():
-        samples = load_samples(
-            data,
-            by,
-            columns=columns,
-            exclude=exclude,
-            groups=groups,
-            metadata=metadata,
-            layer=layer,
-            obsm=obsm,
-            strata=strata,
-            clusters=clusters,
-            missing=missing,
-        )
-        analysis = analysis_for(samples, kernels, metric, scale, method, placement, seed)
-        statistic = Estimator(analysis.summary.bins)(analysis.summary.apart())
-        return Result(statistic, method, method.run(analysis), analysis, input_files(data, metadata))
+    options = Options.of(data, kernel, metric, scale, method or "", engine, device, threads, client, rng)
+    labels = {"by": by, "strata": strata, "clusters": clusters, "metadata": metadata, "groups": groups}
+    table = {"columns": columns, "exclude": exclude, "layer": layer, "obsm": obsm, "missing": missing}
+    return pipeline.compare(data, options, **labels, **table)
 
 
+@one_blas_thread()
 def estimate(
     data: Any,
     by: Any = None,
@@ -122,34 +109,32 @@ def estimate(
         kernel: One kernel; "auto" is the Gaussian at the median bandwidth.
         table: `compare`'s options on columns, groups, blanks and designs. The others mean the same too.
     """
-    kernels = kernels_from(kernel)
-    placement = Placement(as_engine(engine), device_for(device, data), threads, client)
+    options = Options.of(data, kernel, metric, scale, None, engine, device, threads, client, rng)
+    kernels = options.kernels
     if estimator not in ("unbiased", "naive", "weighted"):
-        raise InputError(f"estimator= takes 'unbiased', 'naive' or 'weighted', not {estimator!r}.")
+        raise bad_option(f"estimator= takes 'unbiased', 'naive' or 'weighted', not {estimator!r}.")
     if kernels and len(kernels) > 1:
-        raise InputError("An estimate takes one kernel.")
+        raise bad_option("An estimate takes one kernel.")
     if estimator != "unbiased" and any(table.get(name) is not None for name in ("strata", "clusters")):
-        raise InputError(
+        raise bad_option(
             "Only the unbiased estimator takes strata or clusters; the paper's assume independent rows."
         )
     if estimator != "weighted" and (gamma, weights) != (0.5, alternating):
-        raise InputError("gamma= and weights= belong to estimator='weighted'.")
+        raise bad_option("gamma= and weights= belong to estimator='weighted'.")
     if kernels and estimator == "weighted":
-        kernels = [kernels[0].literal()]
-    with placement.in_force():
-        samples = load_samples(data, by, **table)
-        shares = None if eta is None else _checked_eta(eta, samples.groups)
-        analysis = analysis_for(samples, kernels, metric, scale, None, placement, seed_from(rng))
-        if estimator == "weighted":
-            return weighted_test(analysis, shares, weights, gamma).as_printed()
-        summary = analysis.summary
-        if estimator == "naive":
-            return naive_estimate(summary, summary.bins.eta if shares is None else shares)
-        return Estimator(summary.bins, shares)(summary.apart())
+        options = replace(options, kernels=[kernels[0].literal()])
+    samples = read_samples(data, by, workers=options.workers, **table)
+    shares = None if eta is None else _checked_eta(eta, samples.groups)
+    _, passes = pipeline.prepare(samples, options)
+    if estimator == "weighted":
+        return WeightedTest(passes.summary_with_row_means(shares), weights, gamma).as_printed()
+    if estimator == "naive":
+        return naive_estimate(passes.summary, passes.summary.bins.eta if shares is None else shares)
+    return Estimator(passes.summary.bins, shares)(passes.summary.apart())
 
 
 def _checked_eta(eta: Any, groups: Factor) -> Floats:
-    fault = InputError(
+    fault = bad_option(
         f"eta must hold a positive weight for each of the {len(groups.labels)} groups, adding up to 1."
     )
     try:

@@ -1,6 +1,7 @@
 """Kinds of array that pass between modules, and small operations that NumPy lacks."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,8 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 # An array on any device, or a SciPy sparse array.
 AnyArray: TypeAlias = Any
+# A pandas Series, named so that pandas need not be imported.
+Series: TypeAlias = Any
 
 
 def namespace(array: AnyArray) -> Any:
@@ -56,6 +59,25 @@ def sum_by(values: Floats, codes: Ints, count: int) -> Floats:
     return sums
 
 
+def row_spans(count: int) -> list[slice]:
+    """Spans of the rows of a square matrix, small enough that work on one needs little memory."""
+    return slices(0, count, (1 << 20) // count)
+
+
+def sum_by_pair(matrix: Floats | Callable[[slice], Floats], codes: Ints) -> Floats:
+    """Add up a symmetric matrix's entries by the codes of their row and column. A function gives it by rows."""
+    count, rows = int(codes.max()) + 1, matrix if callable(matrix) else matrix.__getitem__
+    sums = np.zeros((count, count))
+    member = (codes[:, None] == np.arange(count)).astype(np.float64) if count <= 256 else None
+    for span in row_spans(len(codes)):
+        if member is not None:
+            sums += member[span].T @ rows(span) @ member
+        else:
+            present, own = np.unique_inverse(codes[span])
+            sums[present] += sum_by(sum_by(rows(span), own, len(present)).T, codes, count).T
+    return sums
+
+
 def ratio(top: Floats | float, bottom: Floats | float) -> Floats:
     """top / bottom, and 0 where the bottom is 0."""
     return top / np.where(bottom == 0, np.inf, bottom)
@@ -68,6 +90,45 @@ def largest_eigenvalue(times: Callable[[Floats], Floats], vector: Floats) -> flo
     return float(np.linalg.norm(vector))
 
 
+def stack(blocks: Sequence[AnyArray]) -> AnyArray:
+    """Blocks of rows as one, which is sparse if any of them is."""
+    if len(blocks) == 1:
+        return blocks[0]
+    if not any(map(is_sparse, blocks)):
+        return np.concatenate(blocks)
+    from scipy import sparse
+
+    return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+
+
+def column_ranges(rows: AnyArray) -> Floats:
+    """Each column's least value and its greatest, in two rows. A NaN spoils both."""
+    count, width = rows.shape
+    if not count:
+        return np.outer([np.inf, -np.inf], np.ones(width))
+    if isinstance(rows, np.ndarray) and rows.flags.c_contiguous and count > 2048 and 0 < width < 128:
+        # NumPy reduces short rows slowly, so many are laid side by side.
+        whole = count - count % 256
+        wide = rows[:whole].reshape(-1, 256 * width)
+        ends = (wide.min(axis=0).reshape(-1, width), wide.max(axis=0).reshape(-1, width))
+        rows = np.concatenate([*ends, rows[whole:]])
+    return np.array([as_dense(rows.min(axis=0)).ravel(), as_dense(rows.max(axis=0)).ravel()])
+
+
+def widened(ranges: Floats, others: Floats) -> Floats:
+    return np.array([np.minimum(ranges[0], others[0]), np.maximum(ranges[1], others[1])])
+
+
 def to_host(array: AnyArray) -> Floats:
     """An array of any library and device, as a NumPy array."""
-    return np.from_dlpack(array, device="cpu")
+    # Through DLPack, PyTorch copies between devices only from 2.9, and neither library leaves the current GPU.
+    if is_instance(array, "torch", "Tensor"):
+        tensor = array.detach().cpu()
+        return np.asarray((tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy())
+    return array.get() if is_instance(array, "cupy", "ndarray") else np.from_dlpack(array, device="cpu")
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """`isinstance` that imports nothing: a module that is not loaded has no instances."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))

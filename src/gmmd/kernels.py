@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, namespace
-from gmmd.errors import InputError
+from gmmd.errors import bad_option
 from gmmd.limits import is_positive
 
 # Below this, results would be subnormal in float32, which is slow.
@@ -92,7 +92,7 @@ class Scaled(Kernel):
         if self.bandwidth is None:
             return
         if not (is_positive(self.bandwidth) and 1e-150 < float(self.bandwidth) < 1e150):
-            raise InputError(f"The bandwidth must be a positive number, not {self.bandwidth!r}.")
+            raise bad_option(f"The bandwidth must be a positive number, not {self.bandwidth!r}.")
         object.__setattr__(self, "bandwidth", float(self.bandwidth))
 
     def fitted(self, median: float) -> Self:
@@ -133,7 +133,7 @@ class Matern(Scaled):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.nu not in (0.5, 1.5, 2.5):
-            raise InputError(f"Matern's nu must be 0.5, 1.5 or 2.5, not {self.nu!r}.")
+            raise bad_option(f"Matern's nu must be 0.5, 1.5 or 2.5, not {self.nu!r}.")
 
     @property
     def power(self) -> float:
@@ -169,7 +169,7 @@ class Energy(Kernel):
 
     def __post_init__(self) -> None:
         if not is_positive(self.exponent) or self.exponent > 2:
-            raise InputError(f"Energy's exponent must be above 0 and at most 2, not {self.exponent!r}.")
+            raise bad_option(f"Energy's exponent must be above 0 and at most 2, not {self.exponent!r}.")
 
     @property
     def characteristic(self) -> bool:  # type: ignore[override]
@@ -250,7 +250,7 @@ def as_kernel(value: object) -> Kernel:
         return as_kernel(value())
     if callable(value):
         return Custom(value)
-    raise InputError(
+    raise bad_option(
         f"{value!r} is not a kernel. Use 'auto' alone, or any of {', '.join(KERNELS)}, "
         "or a function of two blocks of rows."
     )

@@ -3,7 +3,7 @@
 import math
 from numbers import Integral, Real
 
-from gmmd.errors import InputError
+from gmmd.errors import bad_option, past_limit
 
 LIMITS = {
     "rows": 200_000_000,
@@ -21,12 +21,12 @@ LIMITS = {
 
 def check_limit(what: str, count: int) -> None:
     if count > LIMITS[what]:
-        raise InputError(f"{count:,} {what} are more than the limit of {LIMITS[what]:,}.")
+        raise past_limit(f"{count:,} {what} are more than the limit of {LIMITS[what]:,}.", limit=what)
 
 
 def check_count(what: str, count: object) -> None:
     if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
-        raise InputError(f"The number of {what} must be a whole number of at least 1, not {count!r}.")
+        raise bad_option(f"The number of {what} must be a whole number of at least 1, not {count!r}.")
     check_limit(what, int(count))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from gmmd.errors import InputError
+from gmmd.errors import bad_output
 
 
 def printable(value: object) -> str:
@@ -22,6 +22,10 @@ def plain(value: object) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
+def plain_fields(record: Any) -> dict[str, Any] | None:
+    return None if record is None else {name: plain(value) for name, value in vars(record).items()}
+
+
 def check_writable(path: str | os.PathLike[str], inputs: Iterable[str]) -> Path:
     target = Path(path).expanduser()
     try:
@@ -29,17 +33,24 @@ def check_writable(path: str | os.PathLike[str], inputs: Iterable[str]) -> Path:
     except OSError as error:
         fault = error.strerror
     if fault:
-        raise InputError(f"Cannot write {str(path)!r}: {fault}.")
+        raise bad_output(f"Cannot write {str(path)!r}: {fault}.")
     return target.resolve()
 
 
 def _fault(target: Path, inputs: Iterable[str]) -> str | None:
-    if not target.exists():
-        return None if target.parent.is_dir() else "its folder does not exist"
-    if not target.is_file():
+    if not target.parent.is_dir():
+        return "its folder does not exist"
+    if target.exists() and not target.is_file():
         return "it is a folder" if target.is_dir() else "it is not a regular file"
-    is_input = any(Path(name).exists() and target.samefile(name) for name in inputs)
-    return "it is one of the input files. Choose another name for the output" if is_input else None
+    # An input may be a folder, such as a Zarr store.
+    places = [place for place in (target, *target.resolve().parents) if place.exists()]
+    if any(Path(name).exists() and place.samefile(name) for name in inputs for place in places):
+        return "it is one of the input files. Choose another name for the output"
+    for place, what in (target.resolve().parent, "its folder"), (target, "it"):
+        # The system lets an administrator write anywhere, but a mark of protection is meant for them too.
+        if place.exists() and not (place.stat().st_mode & 0o222 and os.access(place, os.W_OK)):
+            return f"{what} is write-protected"
+    return None
 
 
 def write_whole(path: str | os.PathLike[str], text: str, inputs: Iterable[str] = ()) -> None:
@@ -54,7 +65,7 @@ def write_whole(path: str | os.PathLike[str], text: str, inputs: Iterable[str] =
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
+        raise bad_output(f"Cannot write {str(path)!r}: {error.strerror}.") from error
     finally:
         draft.unlink(missing_ok=True)
 

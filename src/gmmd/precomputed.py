@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import math
-import os
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints
-from gmmd.errors import InputError
+from gmmd.errors import InputError, bad_matrix
+from gmmd.workers import Workers
 
 _TILE = 256  # a tile and its mirror image fit in a core's cache together
 _ASYMMETRY = 1e-5  # of an entry: more than single precision or six printed digits can explain
@@ -30,79 +29,58 @@ class Precomputed(ABC):
         elif hasattr(matrix, "columns"):
             matrix, own_ids = _from_frame(matrix)
         self.matrix = _real_array(matrix)
-        self._size = self._side()
-        self._in_use: Ints | None = None
+        self.size = self._side()
         ids = own_ids if ids is None else ids
-        self.ids = None if ids is None else _checked_ids(ids, self._size)
+        self.ids = None if ids is None else _checked_ids(ids, self.size)
 
     @property
     def shape(self) -> tuple[int, int]:
-        size = self._size if self._in_use is None else len(self._in_use)
-        return size, size
-
-    def checked(self, in_use: Ints | None = None) -> Self:
-        """Check the entries, and give a view of the rows in use."""
-        self._check()
-        view = copy.copy(self)
-        view._in_use = in_use
-        return view
-
-    def subset(self, kept: Ints) -> Self:
-        """A view of some of the rows in use."""
-        view = copy.copy(self)
-        view._in_use = kept if self._in_use is None else self._in_use[kept]
-        return view
+        return self.size, self.size
 
     def block(self, rows: Ints, cols: Ints) -> Floats:
-        """A fresh array of the entries between two sets of the rows in use."""
-        if self._in_use is not None:
-            rows, cols = self._in_use[rows], self._in_use[cols]
+        """A fresh array of the entries between two sets of rows."""
         return self._gather(np.asarray(rows, np.intp)[:, None], np.asarray(cols, np.intp))
 
-    def row_sums(self, rows: slice) -> Floats:
+    def row_sums(self, in_use: Ints, span: slice) -> Floats:
         """A span's part in each row's sum over the rows in use. The parts of all spans add up to those sums."""
-        everyone, sums = np.arange(self.shape[0]), np.zeros(self.shape[0])
-        is_plain = self.matrix.ndim == 2 and self._in_use is None
-        entries = self.matrix[rows] if is_plain else self.block(everyone[rows], everyone)
-        sums[rows] = np.einsum("ij->i", entries, dtype=np.float64)
+        sums, is_plain = np.zeros(len(in_use)), self.matrix.ndim == 2 and len(in_use) == self.size
+        sums[span] = np.einsum(
+            "ij->i", self.matrix[span] if is_plain else self.block(in_use[span], in_use), dtype=np.float64
+        )
         return sums
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.shape[0]} × {self.shape[1]})"
+        return f"{type(self).__name__}({self.size} × {self.size})"
 
     def _gather(self, rows: Ints, cols: Ints) -> Floats:
         if self.matrix.flags.forc:  # by symmetry, either order in memory will do
-            return np.asarray(self.matrix.ravel("K").take(rows * self._size + cols))
+            return np.asarray(self.matrix.ravel("K").take(rows * self.size + cols))
         return self.matrix[rows, cols]
 
     def _side(self) -> int:
         shape = self.matrix.shape
         if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
-            raise InputError(f"A {type(self).__name__} matrix must be square, but its shape is {shape}.")
+            raise bad_matrix(f"A {type(self).__name__} matrix must be square, but its shape is {shape}.")
         return int(shape[0])
 
     @abstractmethod
-    def _check(self) -> None: ...
+    def check(self, workers: Workers) -> None: ...
 
     def _entry(self, row: int, col: int) -> str:
         a, b = (row, col) if self.ids is None else (self.ids[row], self.ids[col])
         return f"({a!r}, {b!r})"
 
-    def _symmetric_range(self) -> tuple[float, float]:
+    def _symmetric_range(self, workers: Workers) -> tuple[float, float]:
         """The least and greatest entry of a square matrix, which must be finite and symmetric."""
-        starts = range(0, self._size, _TILE)
-        if len(starts) <= 2:
-            ranges = [self._band_range(start) for start in starts]
-        else:
-            from concurrent.futures import ThreadPoolExecutor
-
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                ranges = list(pool.map(self._band_range, starts))
+        starts = range(0, self.size, _TILE)
+        ranges = list(
+            workers.here(self._band_range, starts) if len(starts) > 2 else map(self._band_range, starts)
+        )
         return min(low for low, _ in ranges), max(high for _, high in ranges)
 
     def _band_range(self, top: int) -> tuple[float, float]:
         low, high = math.inf, -math.inf
-        for left in range(top, self._size, _TILE):
+        for left in range(top, self.size, _TILE):
             upper = self.matrix[top : top + _TILE, left : left + _TILE]
             # The contiguous copy makes the transposed read stay in cache.
             lower = self.matrix[left : left + _TILE, top : top + _TILE].copy()
@@ -123,14 +101,14 @@ class Precomputed(ABC):
         uneven = gap > _ASYMMETRY * size + self._rounding() * size.max()
         if uneven.any():
             row, col = np.argwhere(uneven)[0].tolist()
-            raise InputError(
+            raise bad_matrix(
                 f"The matrix is not symmetric: entry {self._entry(top + row, left + col)} is "
                 f"{upper[row, col]:g}, but {self._entry(left + col, top + row)} is {lower[col, row]:g}."
             )
 
     def _not_finite(self, row: int, col: int, value: float) -> InputError:
         what = "blank (NaN)" if math.isnan(value) else "infinite"
-        return InputError(f"Entry {self._entry(row, col)} of the matrix is {what}. Every pair needs a value.")
+        return bad_matrix(f"Entry {self._entry(row, col)} of the matrix is {what}. Every pair needs a value.")
 
     def _rounding(self) -> float:
         """The error that computing an entry may have left, relative to the largest."""
@@ -150,12 +128,12 @@ class Distances(Precomputed):
         pairs = len(self.matrix)
         side = (1 + math.isqrt(1 + 8 * pairs)) // 2
         if side * (side - 1) // 2 != pairs or not pairs:
-            raise InputError(f"Condensed distances have n(n−1)/2 entries, and {pairs:,} fits no n.")
+            raise bad_matrix(f"Condensed distances have n(n−1)/2 entries, and {pairs:,} fits no n.")
         return side
 
     def _offset(self, row: Any) -> Any:
         """Entry (row, col), above the diagonal, lies at this offset plus col in the condensed form."""
-        return row * (2 * self._size - row - 3) // 2 - 1
+        return row * (2 * self.size - row - 3) // 2 - 1
 
     def _gather(self, rows: Ints, cols: Ints) -> Floats:
         if self.matrix.ndim == 2:
@@ -166,26 +144,26 @@ class Distances(Precomputed):
         block[rows == cols] = 0
         return block
 
-    def row_sums(self, rows: slice) -> Floats:
-        if self.matrix.ndim == 2 or self._in_use is not None:
-            return super().row_sums(rows)
-        sums = np.zeros(self._size)
-        for row in range(rows.start, rows.stop):  # in the order of memory
-            entries = self.matrix[self._offset(row) + row + 1 : self._offset(row) + self._size]
+    def row_sums(self, in_use: Ints, span: slice) -> Floats:
+        if self.matrix.ndim == 2 or len(in_use) < self.size:
+            return super().row_sums(in_use, span)
+        sums = np.zeros(self.size)
+        for row in range(span.start, span.stop):  # in the order of memory
+            entries = self.matrix[self._offset(row) + row + 1 : self._offset(row) + self.size]
             sums[row] += entries.sum(dtype=np.float64)
             sums[row + 1 :] += entries
         return sums
 
     def _pair(self, position: int) -> tuple[int, int]:
         if self.matrix.ndim == 2:
-            return divmod(position, self._size)
-        rows = np.arange(self._size - 1)
+            return divmod(position, self.size)
+        rows = np.arange(self.size - 1)
         row = int(np.searchsorted(self._offset(rows) + rows, position)) - 1
         return row, position - self._offset(row)
 
-    def _check(self) -> None:
+    def check(self, workers: Workers) -> None:
         if self.matrix.ndim == 2:
-            low, high = self._symmetric_range()
+            low, high = self._symmetric_range(workers)
             self._check_diagonal(high)
         else:
             low, high = float(self.matrix.min()), float(self.matrix.max())
@@ -194,14 +172,14 @@ class Distances(Precomputed):
                 raise self._not_finite(*self._pair(position), self.matrix[position])
         if low < -self._rounding() * high:
             entry = self._entry(*self._pair(int(self.matrix.argmin())))
-            raise InputError(f"Entry {entry} of the matrix is {low:g}, but a distance cannot be negative.")
+            raise bad_matrix(f"Entry {entry} of the matrix is {low:g}, but a distance cannot be negative.")
 
     def _check_diagonal(self, largest: float) -> None:
         diagonal = np.abs(self.matrix.diagonal(), dtype=float)
         row = int(diagonal.argmax())
         # A distance is often the root of a rounded square.
         if diagonal[row] > math.sqrt(self._rounding()) * abs(largest):
-            raise InputError(
+            raise bad_matrix(
                 f"Entry {self._entry(row, row)} is {self.matrix[row, row]:g}, but a row's distance to itself "
                 "is 0. Give similarities or kernel values as `gmmd.Gram(matrix)` (`--gram`)."
             )
@@ -210,14 +188,33 @@ class Distances(Precomputed):
 class Gram(Precomputed):
     """Kernel values between all pairs of rows: a square array, or a frame that holds the IDs."""
 
-    def _check(self) -> None:
-        low, high = self._symmetric_range()
+    def check(self, workers: Workers) -> None:
+        low, high = self._symmetric_range(workers)
         if low >= 0 and high > 0 and np.abs(self.matrix.diagonal(), dtype=float).max() <= 1e-6 * high:
-            raise distances_in_disguise("kernel values")
+            raise _distances_in_disguise("kernel values")
 
 
-def distances_in_disguise(given_as: str) -> InputError:
-    return InputError(
+def refuse_distances(blocks: Iterable[AnyArray]) -> None:
+    """For the rows of a square table. Distances read as features would give an answer, and a wrong one."""
+    start, largest, diagonal, sums = 0, 0.0, 0.0, list[Floats]()
+    for block in blocks:
+        if not isinstance(block, np.ndarray) or block.dtype.kind == "b" or not block.min(initial=0) >= 0:
+            return
+        largest, diagonal = (
+            max(largest, block.max(initial=0)),
+            max(diagonal, block.diagonal(start).max(initial=0)),
+        )
+        # A symmetric matrix gives the same whether it multiplies a vector from the left or from the right.
+        probe, rows = 2 + np.sin(np.arange(block.shape[1]) ** 2.0), slice(start, start := start + len(block))
+        sums = sums or [np.zeros(len(probe)), np.zeros(len(probe))]
+        sums[0][rows] = np.einsum("ij,j->i", block, probe)
+        sums[1] += np.einsum("i,ij->j", probe[rows], block)
+    if 0 < largest < math.inf and diagonal <= 1e-6 * largest and np.allclose(*sums, rtol=_ASYMMETRY, atol=0):
+        raise _distances_in_disguise("features")
+
+
+def _distances_in_disguise(given_as: str) -> InputError:
+    return bad_matrix(
         f"This is square and symmetric with a zero diagonal, so it holds distances, not {given_as}. "
         "Give it as `gmmd.Distances(matrix)` (`--distances`)."
     )
@@ -225,31 +222,28 @@ def distances_in_disguise(given_as: str) -> InputError:
 
 def _real_array(matrix: AnyArray) -> Floats:
     if hasattr(matrix, "tocsr"):
-        raise InputError("A matrix of distances or kernel values must be dense: every pair needs a value.")
+        raise bad_matrix("A matrix of distances or kernel values must be dense: every pair needs a value.")
     try:
         array = np.asarray(matrix.astype(float).filled(np.nan) if hasattr(matrix, "filled") else matrix)
         if array.dtype.kind in "OUS":
             array = array.astype(float)
     except (TypeError, ValueError) as error:
-        raise InputError(f"The matrix must be a full array of numbers: {error}.") from error
+        raise bad_matrix(f"The matrix must be a full array of numbers: {error}.") from error
     if array.dtype.kind not in "biuf":
-        raise InputError(f"The matrix must hold real numbers, not {array.dtype}.")
+        raise bad_matrix(f"The matrix must hold real numbers, not {array.dtype}.")
     return array
 
 
-def _from_frame(frame: Any) -> tuple[Floats, list[Hashable] | None]:
+def _from_frame(table: Any) -> tuple[Floats, list[Hashable] | None]:
     """The entries and IDs of a frame, whose row IDs are its index or an extra first column."""
-    import narwhals.stable.v2 as nw
+    if not hasattr(table, "index"):
+        import pyarrow
 
-    if hasattr(frame, "index"):  # only pandas allows a name twice
-        _checked_ids(frame.columns, len(frame.columns))
-    table = nw.from_native(frame, eager_only=True)
-    header: list[Any] = list(table.columns)
-    numbered = list(range(len(table)))
-    index = nw.maybe_get_index(table)
-    ids: list[Any] = numbered if index is None else list(index)
+        table = (table.to_arrow() if hasattr(table, "to_arrow") else pyarrow.table(table)).to_pandas()
+    header = list(_checked_ids(table.columns, len(table.columns)))
+    numbered, ids = list(range(len(table))), list(table.index)
     if len(header) == len(table) + 1:
-        ids, header, table = table[:, 0].to_list(), header[1:], table[:, 1:]
+        ids, header, table = table.iloc[:, 0].to_list(), header[1:], table.iloc[:, 1:]
     if len(header) != len(table) or header == numbered == ids:
         return table.to_numpy(), None
     if header == numbered and set(ids) != set(numbered):
@@ -267,7 +261,7 @@ def _column_order(header: list[Hashable], ids: tuple[Hashable, ...]) -> list[int
         names = list(map(_as_r_name, names))
     for name in names:
         if name not in place:
-            raise InputError(f"The matrix has a row {name!r}, but no column of that name.")
+            raise bad_matrix(f"The matrix has a row {name!r}, but no column of that name.")
     order = [place[name] for name in names]
     return slice(None) if order == sorted(order) else order
 
@@ -281,8 +275,8 @@ def _as_r_name(name: str) -> str:
 def _checked_ids(ids: Iterable[Hashable], size: int) -> tuple[Hashable, ...]:
     plain = tuple(name.item() if isinstance(name, np.generic) else name for name in ids)
     if len(plain) != size:
-        raise InputError(f"There are {len(plain):,} IDs for a matrix of {size:,} rows.")
+        raise bad_matrix(f"There are {len(plain):,} IDs for a matrix of {size:,} rows.")
     for name, count in Counter(plain).most_common(1):
         if count > 1:
-            raise InputError(f"The ID {name!r} is repeated in the matrix.")
+            raise bad_matrix(f"The ID {name!r} is repeated in the matrix.")
     return plain

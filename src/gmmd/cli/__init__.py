@@ -5,12 +5,14 @@ from __future__ import annotations
 import atexit
 import gc
 import io
+import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
-from gmmd.errors import InputError
-from gmmd.output import printable
+from gmmd.errors import InputError, bad_output
+from gmmd.output import plain, printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -20,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # collecting pandas' objects at exit takes a tenth of a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         # Here, so that Ctrl-C while they load is quiet too.
         from gmmd.cli.commands import COMMANDS
@@ -29,11 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         text, status = COMMANDS[options.command](options)
         _show(text)
     except InputError as error:
-        return _refuse(str(error))
+        return _refuse(error, "--json" in arguments)
     except MemoryError:
-        return _refuse(
-            "Out of memory. Try --stream, --engine features, fewer --columns or fewer --n-resamples."
-        )
+        advice = "Try --stream, --engine features, fewer --columns or fewer --n-resamples."
+        return _refuse(InputError(f"Out of memory. {advice}", "memory"), "--json" in arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
     return status
@@ -46,9 +48,13 @@ def _show(text: str) -> None:
         # Python flushes again at exit, which would fail in the same way, and noisily.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):  # a reader such as `head` has had all it wants
-            raise InputError(f"Cannot write the output: {error.strerror}.") from error
+            raise bad_output(f"Cannot write the output: {error.strerror}.") from error
 
 
-def _refuse(message: str) -> int:
-    print(f"gmmd: {printable(message)}", file=sys.stderr)
+def _refuse(error: InputError, as_json: bool) -> int:
+    print(f"gmmd: {printable(error)}", file=sys.stderr)
+    if as_json:
+        fields = {name: plain(value) for name, value in error.fields.items()}
+        with suppress(InputError):
+            _show(json.dumps({"error": str(error), "kind": error.kind} | fields, indent=2))
     return BAD_INPUT

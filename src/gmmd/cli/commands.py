@@ -9,15 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gmmd import api
+from gmmd import api, pipeline
 from gmmd.cli import follow_ups, names, settings
 from gmmd.cli.settings import flag, given
-from gmmd.engine.engines import Exact
-from gmmd.errors import InputError
-from gmmd.inference.methods import Method, Normal, Permutation
+from gmmd.errors import bad_option
+from gmmd.options import Options
 from gmmd.output import check_writable, input_files, plain
-from gmmd.results import Result
-from gmmd.tables.selection import WithControl
+from gmmd.stats.methods import Method, Normal, Permutation
 
 RAN, DIFFERENT = 0, 3
 
@@ -29,12 +27,10 @@ def compare(options: Namespace) -> tuple[str, int]:
     if alpha is not None:
         _check_alpha(alpha, method)
     with settings.connected(options.scheduler) as client:
-        engine = settings.engine(options, client)
-        work = {"engine": engine} if engine else {"client": client, "threads": options.threads}
-        work = {name: value for name, value in (work | {"rng": options.seed}).items() if value is not None}
-        result = _call(partial(_compare, options.control), options, method=method, **work)
-        if alpha is not None and (floor := result.outcome.floor) is not None and floor > alpha:
-            raise InputError(
+        how = Options.of(None, method=method, rng=options.seed or 0, client=client, **_how(options))
+        result = _call(partial(pipeline.compare, options=how, control=options.control), options)
+        if alpha is not None and (floor := result.significance.floor) is not None and floor > alpha:
+            raise bad_option(
                 f"--fail-below {alpha:g} could never fire: the smallest p that these groups and their design "
                 f"allow is {floor:.3g}. Use more rows or a larger ALPHA."
             )
@@ -50,23 +46,25 @@ def compare(options: Namespace) -> tuple[str, int]:
 
 def estimate(options: Namespace) -> tuple[str, int]:
     if options.gamma is not None and options.estimator != "weighted":
-        raise InputError("--gamma applies to --estimator weighted.")
+        raise bad_option("--gamma applies to --estimator weighted.")
     with settings.connected(options.scheduler) as client:
-        engine = settings.engine(options, client) or Exact(threads=options.threads, client=client)
-        value = _call(api.estimate, options, engine=engine, **given(options, "estimator", "eta", "gamma"))
+        own = given(options, "estimator", "eta", "gamma") | _how(options)
+        value = _call(partial(api.estimate, client=client, **own), options)
     return _json({"statistic": plain(value)}) if options.json else str(value), RAN
 
 
 COMMANDS = {"compare": compare, "estimate": estimate}
 
 
-def _compare(control: str | None, files: Any, groups: Any = None, **options: Any) -> Result:
-    return api.compare(files, groups=groups if control is None else WithControl(groups, control), **options)
+def _how(options: Namespace) -> dict[str, Any]:
+    chosen = {"kernel": settings.kernels(options), "engine": settings.engine(options)}
+    return chosen | given(options, "metric", "scale", "device", "threads")
 
 
-def _call(function: Callable[..., Any], options: Namespace, **own: Any) -> Any:
-    shared = given(options, "metadata", "layer", "obsm", "missing", "metric", "scale", "device")
-    call = partial(function, settings.files(options), kernel=settings.kernels(options), **shared, **own)
+def _call(function: Callable[..., Any], options: Namespace) -> Any:
+    call = partial(
+        function, settings.files(options), **given(options, "metadata", "layer", "obsm", "missing")
+    )
     return names.with_names(call, given(options, *names.OPTIONS), _paths(options))
 
 
@@ -80,19 +78,19 @@ def _check_outputs(options: Namespace) -> None:
     taken: dict[Path, str] = {}
     for option, path in given(options, "report", *follow_ups.CSV_OPTIONS).items():
         if path == "-":
-            raise InputError(f"{flag(option)} writes a file, not standard output. Give it a name.")
+            raise bad_option(f"{flag(option)} writes a file, not standard output. Give it a name.")
         other = taken.setdefault(check_writable(path, inputs), option)
         if other != option:
-            raise InputError(f"{flag(other)} and {flag(option)} would both write {path!r}.")
+            raise bad_option(f"{flag(other)} and {flag(option)} would both write {path!r}.")
 
 
 def _check_alpha(alpha: float, method: Method) -> None:
     if not 0 < alpha < 1:
-        raise InputError(f"--fail-below takes a p-value between 0 and 1, such as 0.01, not {alpha:g}.")
+        raise bad_option(f"--fail-below takes a p-value between 0 and 1, such as 0.01, not {alpha:g}.")
     if isinstance(method, Normal) and not method.corrected:
-        raise InputError("--fail-below needs a test that holds its level, which --no-corrected does not.")
+        raise bad_option("--fail-below needs a test that holds its level, which --no-corrected does not.")
     if isinstance(method, Permutation) and (floor := 1 / (method.n_resamples + 1)) > alpha:
-        raise InputError(
+        raise bad_option(
             f"--fail-below {alpha:g} could never fire: the smallest p with {method.n_resamples:,} "
             f"permutations is {floor:.3g}. Raise --n-resamples, or use --method moments."
         )

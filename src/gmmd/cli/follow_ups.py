@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from gmmd.cli.settings import given
-from gmmd.errors import InputError
-from gmmd.inference.interval import check_level
-from gmmd.inference.multiple import adjustment
+from gmmd.errors import bad_option
+from gmmd.explain.table import Table
 from gmmd.limits import check_count
-from gmmd.output import plain, printable
-from gmmd.results import Result, Table
+from gmmd.output import plain_fields, printable
+from gmmd.result import Result
+from gmmd.stats.interval import check_level
+from gmmd.stats.multiple import adjustment
 
 CSV_OPTIONS = ("pairwise_csv", "columns_csv", "views_csv", "typical_rows_csv")
 
@@ -37,15 +37,15 @@ def check(options: Namespace) -> None:
     if options.adjust is not None:
         adjustment(options.adjust)
         if not (_wants_pairs(options) or _wants_columns(options) or options.report):
-            raise InputError("--adjust applies to --pairwise, --control, --column-tests and --report.")
+            raise bad_option("--adjust applies to --pairwise, --control, --column-tests and --report.")
     if options.level is not None:
         check_level(options.level)
     if options.typical_rows is not None:
         check_count("rows", options.typical_rows)
     if options.equivalence is not None and not options.equivalence > 0:
-        raise InputError("--equivalence takes a positive GMMD², such as 0.01.")
+        raise bad_option("--equivalence takes a positive GMMD², such as 0.01.")
     if options.kind is not None and _wants_columns(options):
-        raise InputError(f"With --{options.kind} there are no columns to test.")
+        raise bad_option(f"With --{options.kind} there are no columns to test.")
 
 
 def follow_ups(result: Result, options: Namespace) -> list[FollowUp]:
@@ -53,23 +53,20 @@ def follow_ups(result: Result, options: Namespace) -> list[FollowUp]:
 
 
 def _effects(result: Result, options: Namespace) -> Iterator[FollowUp]:
-    def numbers(record: Any) -> dict[str, Any]:
-        return {name: plain(value) for name, value in asdict(record).items()}
-
     if options.level is not None:
         for key, what, interval in (
             ("interval", "GMMD²", result.confidence_interval(options.level)),
             ("effect_size", "the 0-to-1 scale", result.effect_size(options.level)),
         ):
             text = f"{100 * options.level:g}% interval for {what}: {interval.low:.3g} to {interval.high:.3g}"
-            yield FollowUp(key, numbers(interval), text)
+            yield FollowUp(key, plain_fields(interval), text)
     if options.equivalence is not None:
         found = result.equivalence(options.equivalence)
         text = (
             f"Equivalence: p = {found.pvalue:.3g} for GMMD² below {found.margin:g}; a small p shows that the "
             f"groups are alike.\nLeast surely alike: {printable(found.view)}, at {found.statistic:.3g}."
         )
-        yield FollowUp("equivalence", numbers(found), text)
+        yield FollowUp("equivalence", plain_fields(found), text)
 
 
 def _tables(result: Result, options: Namespace) -> Iterator[FollowUp]:

@@ -26,11 +26,14 @@ def with_names(
         try:
             return call(**{option: _joined(given, names) for option, given in values.items()})
         except InputError as error:
-            value = next((value for value in names if "," in value and _lacks(error, names[value])), None)
+            lacking = error.fields.get("name") if error.kind in ("unknown_column", "unknown_group") else None
+            value = next((value for value in names if "," in value and lacking in names[value]), None)
             if value is None or len(names[value]) == 1:
                 raise faults.get(value or "", error) from None
             if not all(Path(path).is_file() for path in paths):  # a pipe cannot be read again
-                raise InputError(rf"{error} Write \, for a comma within a name.") from None
+                raise InputError(
+                    rf"{error} Write \, for a comma within a name.", error.kind, **error.fields
+                ) from None
             faults[value], names[value] = error, [value]
 
 
@@ -41,7 +44,3 @@ def _parts(value: str) -> list[str]:
 def _joined(given: Sequence[str], names: Mapping[str, list[str]]) -> str | list[str]:
     joined = [name for value in given for name in names[value]]
     return joined if len(joined) > 1 else joined[0]
-
-
-def _lacks(error: InputError, names: Sequence[str]) -> bool:
-    return any(f"no {what} {name!r}" in str(error) for name in names for what in ("column", "group"))

@@ -8,15 +8,15 @@ from typing import NoReturn
 
 from gmmd import __version__
 from gmmd.engine.engines import ENGINES
-from gmmd.errors import InputError
-from gmmd.inference.methods import METHODS
-from gmmd.inference.multiple import ADJUSTMENTS
+from gmmd.errors import bad_option
 from gmmd.kernels import KERNELS
+from gmmd.stats.methods import METHODS
+from gmmd.stats.multiple import ADJUSTMENTS
 
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
+        raise bad_option(f"{message}. See `{self.prog} --help`.")
 
 
 def parser() -> ArgumentParser:

@@ -10,10 +10,10 @@ from inspect import signature
 from typing import Any, TypeVar
 
 from gmmd.engine.engines import ENGINES, Engine
-from gmmd.errors import InputError
-from gmmd.files import File
-from gmmd.inference.methods import METHODS, Method
+from gmmd.errors import bad_option, not_installed
+from gmmd.io.file import File
 from gmmd.kernels import KERNELS, Kernel
+from gmmd.stats.methods import METHODS, Method
 
 Made = TypeVar("Made")
 _CONNECT_SECONDS = 5
@@ -37,7 +37,7 @@ def kernels(options: Namespace) -> list[Kernel] | str:
     if options.kernel in (None, ["auto"]) and not parameters:
         return "auto"
     if "auto" in (options.kernel or ()):
-        raise InputError(
+        raise bad_option(
             "--kernel auto chooses its own kernels, so it goes with no other and takes no settings."
         )
     return _made("kernel", KERNELS, options.kernel or [_implied(KERNELS, parameters)], parameters)
@@ -48,13 +48,12 @@ def method(options: Namespace) -> Method:
     return _made("method", METHODS, [options.method or "permutation"], parameters)[0]
 
 
-def engine(options: Namespace, client: Any) -> Engine | None:
+def engine(options: Namespace) -> Engine | None:
     """None leaves the choice to the library."""
     parameters = given(options, "rank")
     if options.engine is None and not parameters:
         return None
-    name = options.engine or _implied(ENGINES, parameters)
-    return _made("engine", ENGINES, [name], parameters | {"threads": options.threads, "client": client})[0]
+    return _made("engine", ENGINES, [options.engine or _implied(ENGINES, parameters)], parameters)[0]
 
 
 def _takes(maker: Callable[..., object], parameter: str) -> bool:
@@ -76,7 +75,7 @@ def _made(
         takers = [name for name, maker in makers.items() if _takes(maker, parameter)]
         if set(takers).isdisjoint(chosen):
             right, wrong = " or ".join(takers), " or ".join(chosen)
-            raise InputError(f"{flag(parameter)} applies to {flag(option)} {right}, not to {wrong}.")
+            raise bad_option(f"{flag(parameter)} applies to {flag(option)} {right}, not to {wrong}.")
     return [
         makers[name](**{key: value for key, value in parameters.items() if _takes(makers[name], key)})
         for name in chosen
@@ -94,15 +93,13 @@ def connected(address: str | None) -> Iterator[Any]:
 
         client: Any = Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
     except ImportError as error:
-        raise InputError(
-            "--scheduler needs Dask: install it with `pip install 'dask[distributed]'`."
-        ) from error
+        raise not_installed("--scheduler needs Dask", "'dask[distributed]'") from error
     except (OSError, ValueError) as error:
-        raise InputError(
+        raise bad_option(
             f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`, and give "
             "the address that it prints."
         ) from error
     with client:
         if not client.nthreads():
-            raise InputError(f"The scheduler has no workers. Start one with `dask worker {address}`.")
+            raise bad_option(f"The scheduler has no workers. Start one with `dask worker {address}`.")
         yield client

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
+from numpy.random import Generator
 
-from gmmd.designs.bins import Binning
-from gmmd.engine.cluster import Cluster
-from gmmd.engine.fitting import KernelSet
+from gmmd.design.bins import Binning
+from gmmd.embedding.plan import Plan
+from gmmd.embedding.space import Space
 from gmmd.engine.landmarks import landmark_summary
-from gmmd.engine.scans import Reducer, scan
-from gmmd.engine.space import Space
+from gmmd.engine.scans import scan
 from gmmd.engine.summary import FullSummary, Summary
 from gmmd.engine.triangle import triangle_sums
-from gmmd.engine.workers import Threads, Workers
-from gmmd.errors import InputError
+from gmmd.io.chunks import HeldRows, Rows
 from gmmd.limits import check_count
 
 EXACT_ROWS = 60_000  # the default engine is exact up to this
@@ -35,22 +32,9 @@ class Engine(ABC):
         if self.threads is not None:
             check_count("threads", self.threads)
 
-    @property
-    def local(self) -> Workers:
-        return Threads(self.threads)
-
-    @property
-    def workers(self) -> Workers:
-        return self.local if self.client is None else Cluster(self.client)
-
     @abstractmethod
     def summarise(
-        self,
-        space: Space,
-        kernels: Sequence[KernelSet],
-        maps: Sequence[Reducer],
-        binning: Binning,
-        rng: np.random.Generator,
+        self, rows: Rows, space: Space, plan: Plan, binning: Binning, rng: Generator
     ) -> Summary: ...
 
 
@@ -69,23 +53,16 @@ class Exact(Engine):
     def __str__(self) -> str:
         return "exact"
 
-    def summarise(
-        self,
-        space: Space,
-        kernels: Sequence[KernelSet],
-        maps: Sequence[Reducer],
-        binning: Binning,
-        rng: np.random.Generator,
-    ) -> Summary:
-        rows = space.in_memory()
+    def summarise(self, rows: Rows, space: Space, plan: Plan, binning: Binning, rng: Generator) -> Summary:
+        held = HeldRows(rows.whole(), rows.workers)
         passes = [
-            triangle_sums(shared, rows, binning, self.workers, self.local, self.tile) for shared in kernels
+            triangle_sums(shared, held.whole(), binning, rows.workers, self.tile) for shared in plan.kernels
         ]
         return FullSummary(
             binning.bins,
             inside=passes[0][1],
-            features=tuple(scan(space, binning, maps, self.workers)) if maps else (),
-            rounding=max(shared.rounding for shared in kernels),
+            features=tuple(scan(held, binning, plan.maps)) if plan.maps else (),
+            rounding=plan.rounding(binning.bins.dtype),
             sums=tuple(matrix for sums, _ in passes for matrix in sums),
         )
 
@@ -106,23 +83,8 @@ class Features(Engine):
     def __str__(self) -> str:
         return f"Nyström features of rank {self.rank}"
 
-    def summarise(
-        self,
-        space: Space,
-        kernels: Sequence[KernelSet],
-        maps: Sequence[Reducer],
-        binning: Binning,
-        rng: np.random.Generator,
-    ) -> Summary:
-        return landmark_summary(space, kernels, maps, binning, self.rank, self.workers, self.local, rng)
+    def summarise(self, rows: Rows, space: Space, plan: Plan, binning: Binning, rng: Generator) -> Summary:
+        return landmark_summary(rows, space, plan, binning, self.rank, rng)
 
 
 ENGINES: dict[str, type[Exact | Features]] = {"exact": Exact, "features": Features}
-
-
-def as_engine(value: object) -> Engine | None:
-    if value is None or isinstance(value, Engine):
-        return value
-    if isinstance(value, str) and value.lower() in ENGINES:
-        return ENGINES[value.lower()]()
-    raise InputError(f"engine= takes gmmd.Exact(), gmmd.Features() or None, not {value!r}.")

@@ -1,25 +1,29 @@
-"""A summary in linear time from Nyström features, with an exact spot check that removes their bias."""
+"""A summary in linear time from Nyström features, with an exact spot check that removes their bias.
+
+The features are those of Williams and Seeger (2001). See docs/methods.md, Linear time.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, Mask, is_sparse, ratio, run_starts, slices, sum_by
-from gmmd.designs.bins import Binning, Bins
-from gmmd.engine.fitting import KernelSet
-from gmmd.engine.geometry import Points
-from gmmd.engine.metrics import SCALED
-from gmmd.engine.scans import Chunk, Reducer, scan, to_points
-from gmmd.engine.space import Space
+from gmmd.arrays import AnyArray, Floats, Ints, Mask, ratio, run_starts, slices, stack, sum_by
+from gmmd.design.bins import Binning, Bins
+from gmmd.embedding.plan import Plan
+from gmmd.embedding.space import Space
+from gmmd.engine.scans import scan
 from gmmd.engine.summary import FactoredSummary
-from gmmd.engine.tiles import Sorted, sums_to_points
 from gmmd.engine.triangle import triangle_sums
-from gmmd.engine.workers import Workers
+from gmmd.geometry.binned import Binned, to_points
+from gmmd.geometry.distances import Points
+from gmmd.geometry.metrics import SCALED
+from gmmd.geometry.tiles import KernelSet, Sorted, sums_to_points
+from gmmd.io.chunks import Rows
 from gmmd.kernels import Kernel
+from gmmd.workers import Workers
 
 CHECKED_ROWS = 4096
 _CHECKED_A_BIN = 5
@@ -27,30 +31,19 @@ _CHECKED_A_BIN = 5
 
 def can_approximate(space: Space, kernel: Kernel) -> bool:
     """Under an unbounded kernel, a row far out can outweigh all the rest, and the spot check would miss it."""
-    if (
-        kernel.bounded
-        or space.count <= CHECKED_ROWS
-        or space.matrix is not None
-        or space.metric not in SCALED
-    ):
+    if kernel.bounded or space.count <= CHECKED_ROWS or space.metric not in SCALED:
         return True
     return (space.reach() / space.median) ** 2 < space.count / 10
 
 
 def landmark_summary(
-    space: Space,
-    kernels: Sequence[KernelSet],
-    maps: Sequence[Reducer],
-    binning: Binning,
-    rank: int,
-    workers: Workers,
-    local: Workers,
-    rng: np.random.Generator,
+    rows: Rows, space: Space, plan: Plan, binning: Binning, rank: int, rng: np.random.Generator
 ) -> FactoredSummary:
+    kernels, maps = plan.kernels, plan.maps
     landmarks = space.landmarks(rank)
     everyone = np.arange(landmarks.shape[0])
     singly = [replace(shared, kernels=(kernel,)) for shared in kernels for kernel in shared.kernels]
-    bases, signs = zip(*local.map(_basis, landmarks, singly), strict=True)
+    bases, signs = zip(*rows.workers.here(partial(_basis, landmarks), singly), strict=True)
     first, marks = singly[0], singly[0].geometry.prepare(landmarks, everyone)
 
     check = _SpotCheck(binning, rng)
@@ -59,21 +52,23 @@ def landmark_summary(
         partial(_unit_sums, first, marks, check.rows, check.unit),
         partial(_gather, check.exact_rows),
     ]
-    found = scan(space, binning, [*maps, *reducers], workers)
-    rows = _stack(found.pop())
+    found = scan(rows, binning, [*maps, *reducers])
+    checked = stack(found.pop())
     inside = check.inside(found.pop(), bases[0], signs[0])
     sums = [layer for layers in found[len(maps) :] for layer in layers]
-    missed, missed_inside = check.missed(first, rows, marks, bases[0], signs[0], local)
+    missed, missed_inside = check.missed(
+        first, checked, marks, bases[0], signs[0], Workers(rows.workers.threads)
+    )
     return FactoredSummary(
         binning.bins,
         inside=inside + missed_inside,
         features=tuple(found[: len(maps)]),
-        rounding=max(shared.rounding for shared in kernels),
+        rounding=plan.rounding(binning.bins.dtype),
         factors=tuple(layer @ basis for layer, basis in zip(sums, bases, strict=True)),
         signs=signs,
         landmarks=landmarks,
         basis=bases[0],
-        missed=missed.astype(np.float32),
+        missed=missed.astype(np.float32, copy=False),
         low_rank_inside=inside,
     )
 
@@ -84,10 +79,10 @@ def through_landmarks(
     """Each point's approximate kernel sums with the bins, times `weights`, without reading the rows again."""
     by_landmark = summary.basis * summary.signs[0] @ (summary.factors[0].T @ weights)
 
-    def part(_: None, span: slice) -> AnyArray:
+    def part(span: slice) -> AnyArray:
         return kernel.kernels[0].apply(kernel.geometry.among(points[span], summary.landmarks)) @ by_landmark
 
-    return np.concatenate(list(workers.map(part, None, slices(0, points.shape[0], 2048))))
+    return np.concatenate(list(workers.here(part, slices(0, points.shape[0], 2048))))
 
 
 def _basis(landmarks: AnyArray, single: KernelSet) -> tuple[Floats, Floats]:
@@ -111,9 +106,8 @@ class _SpotCheck:
             drawn = rng.random(int(binning.block.max()) + 1)[binning.block] < chance[of_row]
         for empty in np.flatnonzero(np.bincount(of_row[drawn], minlength=len(bins)) == 0):
             row = np.argmax(of_row == empty)  # every bin needs a block to speak for it
-            drawn[row if binning.block is None else (binning.block == binning.block[row]) & (of_row >= 0)] = (
-                True
-            )
+            own = row if binning.block is None else (binning.block == binning.block[row]) & (of_row >= 0)
+            drawn[own] = True
         self.rows = np.flatnonzero(drawn)
         block = self.rows if binning.block is None else binning.block[self.rows]
         keys, self.unit = np.unique(
@@ -134,13 +128,13 @@ class _SpotCheck:
         while parts:
             units, sums = parts.pop()
             by_unit[units] += sums @ basis
-        return self._within_blocks(by_unit, signs) * self.blow_up[self.binning.bins.together()[0]]
+        return self._within_blocks(by_unit, signs) * self.blow_up[self.binning.bins.together[0]]
 
     def _within_blocks(self, by_unit: Floats, signs: Floats) -> Floats:
         bins = self.binning.bins
-        first, second = bins.together()
+        first, second = bins.together
         codes, sums = first * len(bins) + second, np.zeros(len(first))
-        for gap in range(int(np.bincount(bins.stratum).max()) if bins.bundled else 1):
+        for gap in range(np.bincount(bins.block).max()):
             early = slice(0, max(len(by_unit) - gap, 0))
             left = np.flatnonzero(self.unit_block[gap:] == self.unit_block[early])
             products = np.einsum("ij,ij,j->i", by_unit[early], by_unit[gap:], signs)[left]
@@ -165,10 +159,10 @@ class _SpotCheck:
 
         block = np.unique_inverse(self.unit_block[self.exact_unit]).inverse_indices
         checked = Binning(bins, of_row, weight, block)
-        (missed,), exact_inside = triangle_sums(kernel, rows, checked, workers, workers)
+        (missed,), exact_inside = triangle_sums(kernel, rows, checked, workers)
         for span in slices(0, len(bins), 512):
             missed[span] -= by_bin[span] * signs @ by_bin.T
-        together = bins.together()
+        together = bins.together
         missed[together] += inside
         _scale_to_all(missed, bins, self.blow_up)
         return missed, (exact_inside - inside) * (self.blow_up * self.kept_share)[together[0]]
@@ -178,17 +172,17 @@ def _scale_to_all(sums: Floats, bins: Bins, blow_up: Floats) -> None:
     sums *= blow_up
     sums *= blow_up[:, None]
     # Among few blocks, a smaller share of the pairs lies between different ones.
-    first, second = bins.together()
+    first, second = bins.together
     sums[first, second] *= ratio(bins.size - 1, np.maximum(bins.size - blow_up, 0))[first]
 
 
-def _in_chunk(rows: Ints, chunk: Chunk) -> slice:
+def _in_chunk(rows: Ints, chunk: Binned) -> slice:
     first, last = np.searchsorted(rows, [chunk.start, chunk.start + chunk.rows.shape[0]])
     return slice(first, last)
 
 
 def _unit_sums(
-    kernel: KernelSet, marks: Points, rows: Ints, unit: Ints, chunk: Chunk
+    kernel: KernelSet, marks: Points, rows: Ints, unit: Ints, chunk: Binned
 ) -> list[tuple[Ints, Floats]]:
     span = _in_chunk(rows, chunk)
     if span.start == span.stop:
@@ -203,13 +197,5 @@ def _unit_sums(
     return [(present, sums_to_points(kernel, points, order, marks, len(present))[0])]
 
 
-def _gather(rows: Ints, chunk: Chunk) -> list[AnyArray]:
+def _gather(rows: Ints, chunk: Binned) -> list[AnyArray]:
     return [chunk.rows[rows[_in_chunk(rows, chunk)] - chunk.start]]
-
-
-def _stack(blocks: list[AnyArray]) -> AnyArray:
-    if not is_sparse(blocks[0]):
-        return np.concatenate(blocks)
-    from scipy.sparse import vstack
-
-    return vstack(blocks, format="csr")

@@ -1,96 +1,31 @@
 """One pass over the rows in chunks, for sums that cost linear time."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from gmmd.arrays import AnyArray, Floats, run_starts
-from gmmd.designs.bins import Binning
-from gmmd.engine.fitting import KernelSet
-from gmmd.engine.geometry import Points
-from gmmd.engine.progress import tracked
-from gmmd.engine.sampling import chunks, computed
-from gmmd.engine.space import Space
-from gmmd.engine.tiles import Sorted, sums_to_points
-from gmmd.engine.workers import Workers
+from gmmd.arrays import AnyArray, Floats, Ints
+from gmmd.design.bins import Binning
+from gmmd.geometry.binned import Binned, Reducer
+from gmmd.geometry.tiles import Sorted
+from gmmd.io.chunks import Rows
+from gmmd.progress import tracked
 
 
-class Chunk(NamedTuple):
-    rows: AnyArray
-    order: Sorted
-    weight: Floats | None  # in the order given
-    start: int
-    n_bins: int
-
-    def take(self, rows: AnyArray, span: slice) -> AnyArray:
-        """A span of these rows, in the order of their bins."""
-        index = self.order.index[span]
-        return rows.take(index, axis=0) if isinstance(rows, np.ndarray) else rows[index]
-
-    def add_up(self, values: Floats, span: slice, sums: Floats) -> None:
-        """Add the values of a span of the sorted rows to their bins' sums."""
-        bins, weight = self.order.bin[span], self._weight(span, values)
-        if len(starts := run_starts(bins)) == len(bins):
-            sums[bins] += (values.T * weight).T
-            return
-        flat, flat_sums = values.reshape(len(bins), -1), sums.reshape(len(sums), -1)
-        for start, stop in pairwise([*starts.tolist(), len(bins)]):
-            flat_sums[bins[start]] += weight[start:stop] @ flat[start:stop]
-
-    def add_up_products(self, values: Floats, span: slice, sums: Floats) -> None:
-        """The same for each row's outer product with itself."""
-        bins = self.order.bin[span]
-        if len(starts := run_starts(bins)) == len(bins):
-            self.add_up(values[:, :, None] * values[:, None], span, sums)
-            return
-        weighted = values * self._weight(span, values)[:, None]
-        for start, stop in pairwise([*starts.tolist(), len(bins)]):
-            sums[bins[start]] += weighted[start:stop].T @ values[start:stop]
-
-    def _weight(self, span: slice, like: Floats) -> Floats:
-        weight = self.order.weight
-        return np.ones(len(like), like.dtype) if weight is None else weight[span].astype(like.dtype)
-
-
-# Gives a chunk's share of something. Shares are merged with +.
-Reducer = Callable[[Chunk], Any]
-
-
-def scan(space: Space, binning: Binning, reducers: Sequence[Reducer], workers: Workers) -> list[Any]:
-    weight = binning.weight
-    tasks = (
-        (rows, binning.of_row[start:stop], None if weight is None else weight[start:stop], start)
-        for start, stop, rows in chunks(space.rows)
-    )
-    results = workers.map(_reduce, (reducers, len(binning.bins)), tasks)
+def scan(rows: Rows, binning: Binning, reducers: Sequence[Reducer]) -> list[Any]:
+    """Each reducer's total over the chunks."""
+    weight, spans = binning.weight, rows.spans
+    details = ((binning.of_row[span], None if weight is None else weight[span], span.start) for span in spans)
+    results = rows.map(partial(_reduce, reducers, len(binning.bins)), details, share=True)
     totals: list[Any] = []
-    for _, shares in tracked(results, space.count, f"A pass over {space.count:,} rows", size=lambda r: r[0]):
-        if shares:
-            totals = (
-                [total + share for total, share in zip(totals, shares, strict=True)] if totals else shares
-            )
+    for shares in filter(None, tracked(results, len(spans), f"A pass over {rows.count:,} rows")):
+        totals = [total + share for total, share in zip(totals, shares, strict=True)] if totals else shares
     return totals
 
 
-def _reduce(shared: tuple[Sequence[Reducer], int], task: tuple[Any, ...]) -> tuple[int, list[Any]]:
-    (reducers, n_bins), (rows, of_row, weight, start) = shared, task
-    order = Sorted.of(of_row, weight)
-    if not len(order.index):
-        return len(of_row), []
-    chunk = Chunk(computed(rows), order, weight, start, n_bins)
-    return len(of_row), [reducer(chunk) for reducer in reducers]
-
-
-def to_points(kernels: KernelSet, points: AnyArray) -> Reducer:
-    """Sums of kernel values by kernel, bin and point."""
-    return partial(_to_points, kernels, kernels.geometry.prepare(points, np.arange(points.shape[0])))
-
-
-def _to_points(kernels: KernelSet, others: Points, chunk: Chunk) -> Floats:
-    points = kernels.geometry.prepare(chunk.rows, chunk.order.index)
-    return sums_to_points(kernels, points, chunk.order, others, chunk.n_bins)
+def _reduce(
+    reducers: Sequence[Reducer], n_bins: int, block: AnyArray, detail: tuple[Ints, Floats | None, int]
+) -> list[Any]:
+    of_row, weight, start = detail
+    binned = Binned(block, Sorted.of(of_row, weight), weight, start, n_bins)
+    return [reducer(binned) for reducer in reducers] if len(binned.order.index) else []

@@ -1,15 +1,26 @@
-"""The summary: all that inference knows of the rows, whichever engine read them."""
+"""The summary: all that the statistics know of the rows, whichever engine read them."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, Mask
-from gmmd.designs.bins import Bins
+from gmmd.design.bins import Bins
+from gmmd.embedding.plan import View
+
+
+class RowMeans(NamedTuple):
+    """⟨K(x,·), f⟩ for each row x, in the order given, which the paper's statistics need."""
+
+    own: Floats  # f is the mean embedding of the row's group
+    pooled: Floats  # f = Σ η_j m_j
+    total: Floats  # f = Σ m_j
+    group: Ints
+    eta: Floats
 
 
 @dataclass(frozen=True)
@@ -20,9 +31,10 @@ class Summary(ABC):
     """
 
     bins: Bins
-    inside: Floats  # the first kernel's sums over pairs within a block, one for each of `bins.together()`
+    inside: Floats  # the first kernel's sums over pairs within a block, one for each of `bins.together`
     features: tuple[Floats, ...]
     rounding: float  # the relative precision of the tiles
+    row_means: RowMeans | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def tested(self, kernel: int) -> tuple[Floats, bool]:
@@ -39,23 +51,28 @@ class Summary(ABC):
     @abstractmethod
     def _kernels_of(self, kept: Ints, pairs: Mask) -> Self: ...
 
+    def scores(self, view: View) -> Floats:
+        """Bins by features. Without `pick`, the one feature is a row's mean kernel value."""
+        sums = self.row_totals(view.source) if view.pick is None else view.pick(self.features[view.source])
+        return sums.reshape(len(sums), -1)
+
     def whole(self) -> Floats:
         """The first kernel's sums over all pairs."""
         sums, is_apart = self.tested(0)
         if is_apart:
-            sums[self.bins.together()] += self.inside
+            sums[self.bins.together] += self.inside
         return sums
 
     def selves(self) -> Floats:
         """Each bin's sum of its units' squared norms."""
-        first, second = self.bins.together()
+        first, second = self.bins.together
         return np.compress(first == second, self.inside)
 
     def of_pair(self, first: int, second: int) -> Self:
         kept, bins = self.bins.of_pair(first, second)
         is_kept = np.zeros(len(self.bins), dtype=bool)
         is_kept[kept] = True
-        left, right = self.bins.together()
+        left, right = self.bins.together
         pairs = is_kept[left] & is_kept[right]
         features = tuple(sums[kept] for sums in self.features)
         return replace(self._kernels_of(kept, pairs), bins=bins, inside=self.inside[pairs], features=features)
@@ -69,7 +86,7 @@ class FullSummary(Summary):
         return self.sums[kernel].copy(), True
 
     def row_totals(self, kernel: int) -> Floats:
-        totals: Floats = self.sums[kernel].sum(axis=1)
+        totals: Floats = self.sums[kernel].sum(axis=1, dtype=np.float64)
         return totals
 
     def apart(self) -> Floats:
@@ -89,7 +106,8 @@ class FactoredSummary(Summary):
     low_rank_inside: Floats  # and of their part in `inside`
 
     def tested(self, kernel: int) -> tuple[Floats, bool]:
-        return self.factors[kernel] * self.signs[kernel] @ self.factors[kernel].T, False
+        factor = self.factors[kernel].astype(self.bins.dtype, copy=False)
+        return (factor * self.signs[kernel]).astype(factor.dtype) @ factor.T, False
 
     def row_totals(self, kernel: int) -> Floats:
         totals: Floats = self.factors[kernel] @ (self.signs[kernel] * self.factors[kernel].sum(axis=0))
@@ -98,7 +116,7 @@ class FactoredSummary(Summary):
     def apart(self) -> Floats:
         sums = self.tested(0)[0]
         sums += self.missed
-        sums[self.bins.together()] -= self.low_rank_inside
+        sums[self.bins.together] -= self.low_rank_inside
         return sums
 
     def _kernels_of(self, kept: Ints, pairs: Mask) -> Self:

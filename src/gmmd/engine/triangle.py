@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, run_starts
-from gmmd.designs.bins import Binning
-from gmmd.engine.fitting import KernelSet
-from gmmd.engine.geometry import Points
-from gmmd.engine.progress import tracked
-from gmmd.engine.tiles import Sorted, StripSums
-from gmmd.engine.workers import Workers
+from gmmd.design.bins import Binning
+from gmmd.geometry.distances import Points
+from gmmd.geometry.tiles import KernelSet, Sorted, StripSums
+from gmmd.progress import tracked
+from gmmd.workers import Workers
 
 FORECAST_ROWS = 100_000
 _LEAST_TASK = 1 << 20  # pairs; a smaller task costs more to hand over than to do
@@ -34,7 +34,6 @@ def triangle_sums(
     rows: AnyArray,
     binning: Binning,
     workers: Workers,
-    local: Workers,
     width: int | None = None,
 ) -> tuple[list[Floats], Floats]:
     """Sums by kernel and pair of bins over pairs in different blocks, and the first kernel's within blocks."""
@@ -44,17 +43,19 @@ def triangle_sums(
     ends = np.zeros(int(block.max()) + 1, dtype=np.intp)
     np.maximum.at(ends, block, np.arange(1, count + 1))
     height, usual_width = kernels.geometry.tile_shape()
-    points = kernels.geometry.prepare(rows, order.index, local)
+    points = kernels.geometry.prepare(rows, order.index, workers)
     shared = _Pass(kernels, points, order, block, ends[block], n_bins, width or usual_width)
 
     columns = points.rows.shape[1] if points.rows.ndim > 1 else 1
     tasks = _tasks(order.strips(height), count, len(kernels.kernels) + columns / 32)
     advice = "Features() (--engine features) takes linear time." if count > FORECAST_ROWS else ""
     what = f"The exact pass over {count:,} rows"
-    sums = [np.zeros((n_bins, n_bins)) for _ in kernels.kernels]
-    left, right = binning.bins.together()
+    sums = [np.zeros((n_bins, n_bins), binning.bins.dtype) for _ in kernels.kernels]
+    left, right = binning.bins.together
     inside = np.zeros(len(left))
-    for first, parts in tracked(workers.map(_upper_sums, shared, tasks), len(tasks), what, forecast=advice):
+    for first, parts in tracked(
+        workers.map(partial(_upper_sums, shared), tasks), len(tasks), what, forecast=advice
+    ):
         *layers, hidden = parts
         for layer, part in zip(sums, layers, strict=True):
             layer[first : first + len(part), first:] += part

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from gmmd.inference.pairwise import PairRow
-from gmmd.inference.pictures import Null
+from gmmd.explain.pairwise import PairRow
+from gmmd.explain.pictures import Null
 from gmmd.report.style import COLOURS, FAINT, INK, LITERAL, MUTED, SIZE, name_rows, short, tidy
-from gmmd.results.text import ALPHA
+from gmmd.report.text import ALPHA
 
 _NUMBERED_GROUPS = 10  # up to this, a cell has room for its value
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from gmmd.arrays import Ints
-from gmmd.inference.columns import ColumnRow
-from gmmd.inference.pairwise import PairRow
-from gmmd.inference.pictures import (
+from gmmd.explain.columns import ColumnRow
+from gmmd.explain.comparison import Comparison
+from gmmd.explain.pairwise import PairRow
+from gmmd.explain.pictures import (
     Categories,
     Null,
     Numbers,
@@ -22,13 +22,10 @@ from gmmd.inference.pictures import (
     null_distribution,
     row_map,
 )
+from gmmd.report import text
 from gmmd.report.effects import Effect, forest, heat_map, null_panel
 from gmmd.report.rows import column_panel, one_map, small_maps
 from gmmd.report.style import COLOURS, INK, SIZE, name_rows, short, title
-from gmmd.results import text
-
-if TYPE_CHECKING:
-    from gmmd.results import Result
 
 WIDTH = 8.6  # inches; the page's column at 100 pixels to the inch
 _OVERVIEW_GROUPS = 12
@@ -84,12 +81,12 @@ def null_figure(null: Null) -> Figure:
     return figure
 
 
-def overview_figure(result: Result) -> Figure:
+def overview_figure(result: Comparison) -> Figure:
     figure, labels = _figure(3.9, 11), list(result.groups)
     figure.suptitle(textwrap.fill(text.verdict(result), 110), x=0.005, ha="left", color=INK, size=SIZE + 3)
     left, middle, right = figure.subplots(1, 3, width_ratios=[1.4, 1, 1])
 
-    found = row_map(result.analysis)
+    found = row_map(result.samples, result.passes)
     shown = found.outlying(_OVERVIEW_GROUPS)
     if len(labels) <= len(COLOURS):
         one_map(left, found, labels)
@@ -108,12 +105,12 @@ def overview_figure(result: Result) -> Figure:
         forest(middle, [Effect("All groups", result.statistic, *ends, result.pvalue)])
     title(middle, "How far apart")
 
-    if result.analysis.samples.columns is None:
-        null_panel(right, null_distribution(result.outcome))
+    if result.schema is None:
+        null_panel(right, null_distribution(result.significance))
         title(right, "Against chance")
     else:
         name = result.columns()[0].name
-        column_panel(right, distributions(result.analysis, [name])[0], shown)
+        column_panel(right, distributions(result.samples, [name], result.seed)[0], shown)
         name_rows(right, [short(labels[code], 16) for code in shown], len(shown))
         title(right, f"Top column: {short(name, 18)}")
     return figure

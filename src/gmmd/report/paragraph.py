@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
-from gmmd.results import text
-
-if TYPE_CHECKING:
-    from gmmd.results import Result
+from gmmd.explain.comparison import Comparison
+from gmmd.report import text
 
 _FRAMES = {
     "Design": "In the test, {}.",
@@ -20,15 +17,15 @@ _FRAMES = {
 }
 
 
-def paragraph(result: Result, pairs_note: str | None, columns_note: str | None) -> str:
+def paragraph(result: Comparison, pairs_note: str | None, columns_note: str | None) -> str:
     """The notes are those of the follow-ups that the page shows."""
     notes = {"Groups were also compared in pairs": pairs_note, "Variables were then ranked": columns_note}
     more = (f"{lead} ({note[0].lower()}{note[1:].rstrip('.')})." for lead, note in notes.items() if note)
     return " ".join([*_sentences(result), *more])
 
 
-def _sentences(result: Result) -> Iterator[str]:
-    name = result.analysis.samples.groups.name
+def _sentences(result: Comparison) -> Iterator[str]:
+    name = result.samples.groups.name
     yield (
         f"We compared the distributions of {len(result.groups):,} groups{f' (by {name})' if name else ''}, "
         f"{sum(result.groups.values()):,} rows in all, with the generalised maximum mean discrepancy "
@@ -38,7 +35,7 @@ def _sentences(result: Result) -> Iterator[str]:
         if heading != "Read":
             yield _FRAMES.get(heading, f"{heading}: {{}}.").format(sentence)
     if len(result.views) > 1:
-        lead = "The views covered" if result.analysis.plan.is_adaptive else "The test combined"
+        lead = "The views covered" if result.passes.plan.is_adaptive else "The test combined"
         yield f"{lead} {text.listed(dict.fromkeys(view.name for view in result.views), 64)}."
-    if result.analysis.samples.notes.blanks:
+    if result.samples.blanks:
         yield "Blank cells were kept as a value of their own."

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from gmmd.arrays import Floats, Ints, ratio
-from gmmd.inference.pictures import Categories, Numbers, RowMap
+from gmmd.explain.pictures import Categories, Numbers, RowMap
 from gmmd.report.style import COLOURS, FAINT, INK, LITERAL, MARKERS, MUTED, SIZE, colour, legend, short, tidy
 
 _BACKDROP = 300  # rows behind each small map

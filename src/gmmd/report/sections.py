@@ -4,36 +4,33 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gmmd.arrays import Ints, slices
-from gmmd.inference.multiple import adjustment
-from gmmd.inference.pairwise import PairRow
-from gmmd.inference.pictures import COLUMN_ROWS, distributions, null_distribution, row_map
-from gmmd.report import figures
+from gmmd.explain.comparison import Comparison
+from gmmd.explain.pairwise import PairRow
+from gmmd.explain.pictures import COLUMN_ROWS, distributions, null_distribution, row_map
+from gmmd.report import figures, text
 from gmmd.report.effects import Effect
+from gmmd.report.html import render
 from gmmd.report.paragraph import paragraph
 from gmmd.report.style import COLOURS, short
 from gmmd.report.svg import inline
-from gmmd.results import text
-
-if TYPE_CHECKING:
-    from gmmd.results import Result
+from gmmd.stats.multiple import adjustment
 
 MOST_GROUPS = 50  # more cannot be read in one picture, and their pairs take too long
 _FOREST_PAIRS, _TABLE_ROWS, _TABLE_COLUMNS = 15, 200, 15
 
 
-def contents(result: Result, control: Hashable, adjust: str) -> dict[str, Any]:
-    """The values that the page's template takes."""
+def page(result: Comparison, control: Hashable = None, adjust: str = "holm") -> str:
     adjust, labels = adjustment(adjust), list(result.groups)
     pairs = _pairs(result, control, adjust)
-    found = row_map(result.analysis)
+    found = row_map(result.samples, result.passes)
     shown = found.outlying(MOST_GROUPS if len(labels) <= MOST_GROUPS else 24)
     columns = _columns(result, adjust, shown)
-    null = null_distribution(result.outcome)
+    null = null_distribution(result.significance)
     headline, _, evidence = text.verdict(result).partition(" (")
-    return {
+    values = {
         "alpha": text.ALPHA,
         "most_groups": MOST_GROUPS,
         "headline": headline,
@@ -42,8 +39,8 @@ def contents(result: Result, control: Hashable, adjust: str) -> dict[str, Any]:
         "n_groups": len(labels),
         "n_rows": sum(result.groups.values()),
         "n_shown": len(shown),
-        "by": result.analysis.samples.groups.name,
-        "has_strata": result.analysis.samples.strata is not None,
+        "by": result.samples.groups.name,
+        "has_strata": result.samples.strata is not None,
         "sees_everything": result.kernel.characteristic,
         "size": result.effect_size() if result.has_interval else None,
         "pairs": pairs,
@@ -56,13 +53,14 @@ def contents(result: Result, control: Hashable, adjust: str) -> dict[str, Any]:
         "columns": columns,
         "null": {"figure": inline("null", figures.null_figure, null), "is_permuted": null.is_permuted},
         "views": result.views,
-        "strongest": result.views[result.outcome.strongest] if result.pvalue <= text.ALPHA else None,
+        "strongest": result.views[result.significance.strongest] if result.pvalue <= text.ALPHA else None,
         "paragraph": paragraph(result, pairs.get("note"), columns.get("note")),
-        "read": result.analysis.samples.notes.read,
+        "read": result.samples.read,
     }
+    return render("page.html", **values)
 
 
-def _pairs(result: Result, control: Hashable, adjust: str) -> dict[str, Any]:
+def _pairs(result: Comparison, control: Hashable, adjust: str) -> dict[str, Any]:
     if control is None and not 2 < len(result.groups) <= MOST_GROUPS:
         return {}
     table = result.pairwise(control, adjust=adjust)
@@ -90,12 +88,12 @@ def _rank(row: PairRow) -> tuple[bool, float]:
     return row.adjusted_pvalue > text.ALPHA, math.inf if math.isnan(row.statistic) else -row.statistic
 
 
-def _columns(result: Result, adjust: str, shown: Ints) -> dict[str, Any]:
-    if result.analysis.samples.columns is None:
+def _columns(result: Comparison, adjust: str, shown: Ints) -> dict[str, Any]:
+    if result.schema is None:
         return {}
     table, labels = result.columns(adjust=adjust), list(result.groups)
     top = table[: 6 if len(shown) <= 12 else 3]
-    drawn = list(zip(top, distributions(result.analysis, [row.name for row in top]), strict=True))
+    drawn = list(zip(top, distributions(result.samples, [row.name for row in top], result.seed), strict=True))
     return {
         "count": len(table),
         "n_differ": sum(row.adjusted_pvalue <= text.ALPHA for row in table),

@@ -1,0 +1,1 @@
+"""Chunks to a `Schema`, decided once from all the rows, and then to numbers with their labels."""

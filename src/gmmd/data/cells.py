@@ -1,0 +1,97 @@
+"""The cells of the columns in use, as numbers and categories."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gmmd.arrays import AnyArray, Floats, Ints, Mask, Series, as_dense, is_sparse
+from gmmd.data.factors import Factor, as_text, distinct
+from gmmd.errors import bad_column, flag, quote
+from gmmd.io.notation import BLANKS, Notation, clean
+from gmmd.io.source import Chunk
+
+# Gives a column's numbers, with NaN for a blank and infinity for a cell that is neither.
+Parser = Callable[[Series], Floats]
+
+
+class Cells(NamedTuple):
+    numbers: AnyArray  # the columns that are not categories; a blank is NaN
+    categories: Sequence[Factor]
+    fault: tuple[int, int, str] | None = None  # the row and column of the first bad cell, and what is wrong
+
+    def blanks_by_row(self) -> Ints:
+        counts = np.asarray(_where(np.isnan, self.numbers).sum(axis=1), np.intp)
+        return sum((factor.codes < 0 for factor in self.categories), counts)
+
+
+def cell_text(value: Any) -> str | None:
+    """A cell as the text that any format would save it as, or None if it is blank."""
+    text = clean(as_text(value) or "")
+    return None if text in BLANKS else text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
+
+
+def parse_numbers(notation: Notation, column: Series) -> Floats:
+    if column.dtype.kind in "biufm":
+        return (column.dt.total_seconds() if column.dtype.kind == "m" else column).to_numpy(
+            float, na_value=np.nan
+        )  # type: ignore[no-any-return]
+    found = distinct(column)
+    numbers = (notation.number(clean(as_text(value) or "")) for value in found.labels)
+    return np.array([*(math.inf if number is None else number for number in numbers), np.nan])[found.codes]
+
+
+def read_cells(
+    categories: Sequence[int],
+    refuses_blanks: bool,
+    chunk: Chunk,
+    parsers: Mapping[int, Parser],
+    keep: Mask | None,
+) -> Cells:
+    """`parsers` has one for each column of numbers that is not plain in every chunk."""
+    chunk = chunk if keep is None or keep.all() else chunk.take(np.flatnonzero(keep))
+    places = np.delete(np.arange(len(chunk.slots)), categories)
+    numbers = chunk.padded(places) if parsers else chunk.matrix(places)
+    for place, parse in parsers.items():
+        numbers[:, np.searchsorted(places, place)] = parse(chunk.column(place))
+    cells = Cells(numbers, [_category(chunk.column(place)) for place in categories])
+    with np.errstate(all="ignore"):  # one pass that allocates nothing: a NaN or an infinity spoils the sum
+        is_finite = numbers.dtype.kind != "f" or math.isfinite(numbers.sum())
+    is_bad = np.zeros(len(chunk), bool) if is_finite else _where(np.isinf, numbers).sum(axis=1) > 0
+    if refuses_blanks:
+        is_bad |= cells.blanks_by_row() > 0
+    if not is_bad.any():
+        return cells
+    row, values = int(is_bad.argmax()), np.zeros(len(chunk.slots))
+    values[places] = as_dense(numbers[[row]])[0]
+    values[list(categories)] = [np.nan if factor.codes[row] < 0 else 0 for factor in cells.categories]
+    place = int((~np.isfinite(values) if refuses_blanks else np.isinf(values)).argmax())
+    problem = _problem(chunk.column(place).iloc[row], values[place], parsers.get(place))
+    return cells._replace(fault=(row if keep is None else int(np.flatnonzero(keep)[row]), place, problem))
+
+
+def _problem(cell: Any, value: float, parser: Any) -> str:
+    if math.isnan(value):
+        return f"is blank. Set {flag('missing')} to 'keep' or 'drop' to go on."
+    if parser is not None and parser.func is not parse_numbers:
+        return f"holds {quote(cell)}, which is not a date like 2024-01-31."
+    is_word = not math.isinf(Notation().number(str(cell).strip()) or 0)
+    fault = f"holds {quote(cell)}, but the column is otherwise numbers" if is_word else "is infinite"
+    return f"{fault}. Correct the cell or make it blank, or leave the column out with {flag('exclude')}."
+
+
+def _category(column: Series) -> Factor:
+    try:
+        found = distinct(column)
+    except (TypeError, NotImplementedError) as error:
+        raise bad_column("A column of categories must have one value in each cell.") from error
+    texts = list(map(cell_text, found.labels))
+    return found.mapped(texts, list(set(texts) - {None}))
+
+
+def _where(test: Any, numbers: AnyArray) -> AnyArray:
+    if not is_sparse(numbers):
+        return test(numbers)
+    return type(numbers)((test(numbers.data), numbers.indices, numbers.indptr), numbers.shape)

@@ -1,0 +1,48 @@
+"""What a name says about its column."""
+
+import functools
+import re
+
+_SUBJECT = (
+    "subject|subj|patient|participant|person|individual|donor|animal|mouse|rat|user|customer|respondent|"
+    "student|household|cage|litter|plot|cluster"
+)
+_ITEM = (
+    f"{_SUBJECT}|sample|specimen|row|record|case|serial|obs|observation|order|line|item|entry|run|trial|"
+    "invoice|ticket|account|phone|employee|transaction|sequence|seq|reference|ref|tag|batch|lot|sl|sr|s"
+)
+_ALWAYS_ID = re.compile(
+    rf"|unnamed( \d+)*( level \d+)?|ids?|row ?names?|(index )?level \d|({_ITEM}|feature|otu) ?(id|name)"
+)
+_ID = re.compile(
+    r"(.* )?(id|uid|uuid|guid|identifier|barcode|accession)( \d+)?|id .*|(.* )?(zip|post|postal) ?code|"
+    rf"index|idx|row|no|nr|key|serial|counter|(.* )?({_ITEM}) ?(number|num|no|nr|index|idx|code|key)"
+)
+_SUBJECT_NAME = re.compile(rf"({_SUBJECT}|sample|specimen)( ?(id|name|number|no|code))?")
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+
+
+@functools.lru_cache(maxsize=8)  # each rule asks about the same name in turn
+def words(name: str) -> str:
+    """The words of a name in lower case: "SampleID" and "sample_id" both give "sample id"."""
+    return _WORD_BREAK.sub(" ", re.sub(r"#\s*$", " no", name)).strip().lower()
+
+
+def always_names_ids(name: str) -> bool:
+    """Whether a column of this name holds IDs, whatever its values."""
+    return bool(_ALWAYS_ID.fullmatch(words(name))) and name.strip() != "%"
+
+
+def is_unnamed(name: str) -> bool:
+    return words(name).partition(" ")[0] in ("", "unnamed")
+
+
+def names_ids(name: str) -> bool:
+    """Whether text or whole numbers under this name are IDs."""
+    if name.strip() == "NO":  # nitric oxide
+        return False
+    return (
+        always_names_ids(name)
+        or bool(_ID.fullmatch(words(name)))
+        or bool(_SUBJECT_NAME.fullmatch(words(name)))
+    )

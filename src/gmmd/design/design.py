@@ -1,0 +1,111 @@
+"""The study's units, with their groups and strata, checked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gmmd.arrays import Floats, Ints, Mask
+from gmmd.data.factors import Factor
+from gmmd.errors import bad_design
+from gmmd.limits import check_limit
+
+
+@dataclass(frozen=True)
+class Design:
+    """A unit is what swaps labels: a row, or a whole cluster. It swaps only within its stratum."""
+
+    group: Ints  # of each unit
+    n_groups: int
+    stratum: Ints | None = None  # of each unit
+    unit_of_row: Ints | None = None  # None when the units are the rows
+
+    @cached_property
+    def cell(self) -> Ints:
+        """Each unit's stratum and group as one code."""
+        if self.stratum is None:
+            return self.group
+        return self.stratum.astype(np.intp) * self.n_groups + self.group
+
+    @cached_property
+    def counts(self) -> Ints:
+        """Units by stratum and group."""
+        strata = 1 if self.stratum is None else int(self.stratum.max()) + 1
+        check_limit("strata × groups", strata * self.n_groups)
+        return np.bincount(self.cell, minlength=strata * self.n_groups).reshape(strata, self.n_groups)
+
+    @cached_property
+    def row_weight(self) -> Floats | None:
+        """Makes a cluster count as one observation, the mean of its rows."""
+        return None if self.unit_of_row is None else 1 / np.bincount(self.unit_of_row)[self.unit_of_row]
+
+    @property
+    def is_free(self) -> bool:
+        return self.stratum is None and self.unit_of_row is None
+
+    @property
+    def has_small_strata(self) -> bool:
+        """Whether strata are pairs or small blocks: at most two units a group, on average."""
+        return self.stratum is not None and len(self.group) <= 2 * int(np.count_nonzero(self.counts))
+
+    def comparable(self, chosen: Mask | None = None) -> Ints:
+        """The counts of the chosen groups, less the strata that hold only one of them."""
+        counts = self.counts if chosen is None else self.counts * chosen
+        return np.where(np.count_nonzero(counts, axis=1, keepdims=True) > 1, counts, 0)
+
+
+def design_of(groups: Factor, strata: Factor | None, clusters: Factor | None) -> Design:
+    group, stratum = groups.codes, None if strata is None else strata.codes
+    if clusters is not None:
+        group = _one_a_cluster(clusters, groups, "group", _MIXED_CLUSTER)
+        if strata is not None:
+            stratum = _one_a_cluster(clusters, strata, "stratum", _SPLIT_CLUSTER)
+    design = Design(group, len(groups.labels), stratum, None if clusters is None else clusters.codes)
+    if not design.is_free:
+        _check_replicates(design, groups)
+    return design
+
+
+_MIXED_CLUSTER = (
+    "If each subject was measured in several groups, give the subjects as strata= (--strata). If the same "
+    "names recur for different subjects, or a subject has several rows in each group, give clusters= "
+    "(--clusters) both the subject's column and the group's."
+)
+_SPLIT_CLUSTER = (
+    "If the same names recur for different subjects, give clusters= (--clusters) both the subject's column "
+    "and the stratum's."
+)
+
+
+def _one_a_cluster(clusters: Factor, factor: Factor, what: str, advice: str) -> Ints:
+    codes = np.empty(len(clusters.labels), dtype=factor.codes.dtype)
+    codes[clusters.codes] = factor.codes
+    clashes = np.flatnonzero(codes[clusters.codes] != factor.codes)
+    if len(clashes):
+        cluster = clusters.codes[clashes[0]]
+        first, second = factor.labels[factor.codes[clashes[0]]], factor.labels[codes[cluster]]
+        raise bad_design(
+            f"Cluster {clusters.labels[cluster]!r} lies in more than one {what} ({first!r} and {second!r}), "
+            f"so it cannot swap labels as a whole. {advice}"
+        )
+    return codes
+
+
+def _check_replicates(design: Design, groups: Factor) -> None:
+    units = design.comparable().sum(axis=0)
+    if not units.any():
+        raise bad_design(
+            "Every stratum holds a single group, so no labels can swap within one. If these are subjects "
+            "with several rows each, give them as clusters= (--clusters). If they are batches, the groups "
+            "cannot be told apart from the batches."
+        )
+    if units.min() < 2:
+        names = ", ".join(repr(groups.labels[code]) for code in np.flatnonzero(units < 2)[:10])
+        unit = "rows" if design.unit_of_row is None else "clusters"
+        where = "" if design.stratum is None else " in strata shared with another group"
+        raise bad_design(
+            f"Each group needs at least two {unit}{where}, and these have fewer: {names}. "
+            "Choose the other groups with groups= (--groups)."
+        )

@@ -1,0 +1,39 @@
+"""A sample of the rows that depends on neither their labels, their order nor their units.
+
+Rows are sorted along a fixed direction and taken at even steps. See docs/methods.md, Scaling and bandwidth.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from gmmd.arrays import AnyArray, Floats, Ints, is_sparse, ratio, slices
+from gmmd.io.chunks import Rows
+from gmmd.precomputed import Precomputed
+from gmmd.workers import Workers
+
+SAMPLE_ROWS = 2048
+
+
+def evenly(order: Ints, count: int) -> Ints:
+    steps = ((np.arange(count) + 0.5) * len(order) / count).astype(int)
+    return order if len(order) <= count else order[steps]
+
+
+def sample_of(rows: Rows, low: Floats, high: Floats) -> AnyArray:
+    direction = ratio(1 + np.sin(np.cumsum(high > low) ** 2.0) / 2, high - low)
+    heights = np.empty(rows.count)
+    for span, own in zip(rows.spans, rows.map(partial(_heights, low, direction)), strict=True):
+        heights[span] = own
+    chosen = evenly(np.argsort(heights), SAMPLE_ROWS)
+    return rows.subset(np.sort(chosen)).whole()[np.argsort(np.argsort(chosen))]
+
+
+def sample_of_matrix(matrix: Precomputed, in_use: Ints, workers: Workers) -> Ints:
+    """The same for a precomputed matrix, whose rows are sorted by their sums."""
+    sums = workers.here(partial(matrix.row_sums, in_use), slices(0, len(in_use), (1 << 19) // len(in_use)))
+    return in_use[evenly(np.argsort(sum(sums, np.zeros(len(in_use)))), SAMPLE_ROWS)]
+
+
+def _heights(low: Floats, direction: Floats, rows: AnyArray) -> AnyArray:
+    return rows @ direction - low @ direction if is_sparse(rows) else (rows - low) @ direction

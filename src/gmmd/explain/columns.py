@@ -1,0 +1,154 @@
+"""Which columns differ, and how. Each column is tested alone, on its pooled ranks.
+
+See docs/methods.md, Pairs and columns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gmmd.arrays import Floats, Ints, Mask, ratio, row_spans, run_starts, slices
+from gmmd.data.schema import Role, Schema
+from gmmd.embedding.ranks import RankScores
+from gmmd.embedding.space import ColumnSpace
+from gmmd.engine.passes import Passes
+from gmmd.stats.centring import centre_features
+from gmmd.stats.effect import Estimator
+from gmmd.stats.group_sums import GroupSums
+from gmmd.stats.multiple import adjusted
+from gmmd.stats.resampling import resample, tie_tolerance
+from gmmd.stats.weightings import Weighting, size_weights
+
+_BLOCK_CELLS = 1 << 22  # bins by columns that are held at once
+_KINDS = ("location", "spread", "shape", "shape", "categories", "blanks")
+# The weights of the energy kernel's first terms. For a small shift they give about the median Gaussian's GMMD².
+TERM_WEIGHTS = 2 / (np.pi * np.arange(1, 5)) ** 2
+# In chi-square units: rarer kinds of difference need more evidence.
+_HANDICAPS = np.array([0.0, 1.0, 3.0, 3.0])
+
+
+@dataclass(frozen=True)
+class ColumnRow:
+    name: str
+    statistic: float
+    pvalue: float
+    adjusted_pvalue: float
+    kind: str
+
+
+def column_scores(passes: Passes, schema: Schema) -> Iterator[ColumnScores]:
+    """For a block of columns at a time."""
+    first, width = next(iter(passes.plan.maps), None), len(schema.source)
+    if isinstance(first, RankScores) and first.is_whole and first.table.shape[2] > 1:
+        yield ColumnScores(passes, schema, slice(0, width), passes.summary.features[0])
+        return
+    assert isinstance(passes.space, ColumnSpace)
+    for names in slices(0, len(schema.names), _BLOCK_CELLS // len(passes.binning.bins)):
+        span = slice(*np.searchsorted(schema.source, [names.start, names.stop]).tolist())
+        sums = passes.scan(RankScores(passes.space, 4 if width <= 1000 else 2, among=span))
+        yield ColumnScores(passes, schema, span, sums)
+
+
+class ColumnScores:
+    """Centred feature sums by bin for a span of the encoded columns, with each feature's column and kind."""
+
+    def __init__(self, passes: Passes, schema: Schema, span: slice, sums: Floats) -> None:
+        role, source, self.bins = schema.role[span], schema.source[span], passes.binning.bins
+        self.names = schema.names[source[0] : source[-1] + 1]
+        encoded, self.degree = np.nonzero((role == Role.NUMBER)[:, None] | (np.arange(sums.shape[2]) == 0))
+        self.sums = centre_features(sums[:, encoded, self.degree], self.bins)
+        self.column, role = (source - source[0])[encoded], role[encoded]
+        # A category's blank is its last level.
+        has_blank = np.isin(
+            source[encoded], [place for place, levels in schema.levels.items() if None in levels]
+        )
+        is_blank = (role == Role.BLANK) | (has_blank & (np.diff(self.column, append=-1) != 0))
+        self.kind = np.where(role == Role.NUMBER, self.degree, np.where(is_blank, 5, 4))
+        # A category's levels share one column's weight.
+        levels = np.bincount(self.column, role == Role.LEVEL)[self.column]
+        self.weight = TERM_WEIGHTS[self.degree] / np.clip(levels, 1, 2)
+
+        bins = self.bins
+        freedom = bins.size.sum() - (
+            bins.size @ (1 / np.bincount(bins.stratum, bins.size)[bins.stratum] * bins.size)
+        )
+        variance = np.einsum("ij,ij->j", self.sums, self.sums) / freedom
+        self.standard = self.sums * ratio(1.0, np.sqrt(variance))
+        self.weights = size_weights(bins).weights if bins.n_groups > 2 else 1 / bins.information[:1]
+
+    def observed(self) -> Floats:
+        """Each feature's chi-square between the groups."""
+        squares = (self.bins.contrasts().T @ self.standard)[: len(self.weights)] ** 2
+        chi_square: Floats = self.weights @ squares - _HANDICAPS[self.degree]
+        return chi_square
+
+    def effects(self) -> Floats:
+        """Each column's unbiased GMMD² under the kernel of its rank scores."""
+        estimator = Estimator(self.bins, between_bins=True)
+        terms = (
+            np.einsum("ij,ij->j", estimator.by_bin(span) @ self.sums, self.sums[span])
+            for span in row_spans(len(self.bins))
+        )
+        return np.bincount(self.column, sum(terms) * self.weight)
+
+    def strongest(self) -> tuple[float, str, str]:
+        """The largest chi-square, with its column and its kind of difference."""
+        feature = int((observed := self.observed()).argmax())
+        return float(observed[feature]), self.names[self.column[feature]], _KINDS[self.kind[feature]]
+
+
+class _ColumnTests:
+    """The family of tests of the chosen columns, each by its strongest feature."""
+
+    pilot = 1
+
+    def __init__(self, scores: ColumnScores, chosen: Ints, dtype: Any) -> None:
+        self.scores, self.chosen, self.sums = scores, chosen, GroupSums(scores.bins, dtype)
+        self.size, self.blocks = len(chosen), []
+        self.batch = int(np.clip(min((1 << 11) // len(self.sums.groups), _BLOCK_CELLS // self.size), 8, 512))
+        features = np.flatnonzero(np.isin(scores.column, chosen))
+        for own in np.split(features, run_starts(scores.column[features])[64::64]):
+            bonus = (_HANDICAPS.max() - _HANDICAPS[scores.degree[own], None]).astype(dtype)
+            self.blocks.append((scores.standard[:, own].astype(dtype), bonus, run_starts(scores.column[own])))
+
+    def values(self, labels: Ints) -> Floats:
+        relabelled, weigh = self.sums.of(labels), Weighting(self.scores.weights)
+        return np.concatenate(
+            [_largest(weigh(relabelled.squares(own)) + bonus, starts) for own, bonus, starts in self.blocks]
+        )
+
+    def tally(self, observed: Floats, seen: Floats) -> Callable[[Floats], Ints]:
+        reach = observed - tie_tolerance(observed, observed)
+        return lambda values: (values >= reach).sum(axis=1, keepdims=True)
+
+    def only(self, tests: Mask) -> _ColumnTests:
+        return _ColumnTests(self.scores, self.chosen[tests], self.sums.dtype)
+
+
+def _largest(values: Floats, starts: Ints) -> Floats:
+    """The largest row of each run. NumPy's `reduceat` is several times slower along this axis."""
+    widths, largest = np.diff(starts, append=len(values)), values[starts]
+    for seat in range(1, widths.max()):
+        wide = np.flatnonzero(widths > seat)
+        largest[wide] = np.maximum(largest[wide], values[starts[wide] + seat])
+    return largest
+
+
+def column_tests(passes: Passes, schema: Schema, rounds: Sequence[int], adjust: str) -> list[ColumnRow]:
+    found = []
+    for scores in column_scores(passes, schema):
+        make = partial(_ColumnTests, scores, np.arange(len(scores.names)))
+        pvalues = resample(scores.bins, make, rounds, passes.seed, passes.rows.workers).pvalues[:, 0]
+        strongest = np.lexsort((-scores.observed(), scores.column))[run_starts(scores.column)]
+        found.append((scores.effects(), pvalues, scores.kind[strongest]))
+    effects, pvalues, kinds = map(np.concatenate, zip(*found, strict=True))
+    numbers = np.column_stack([effects, pvalues, adjusted(pvalues, adjust)]).tolist()
+    return [
+        ColumnRow(schema.names[j], *numbers[j], _KINDS[kinds[j]])
+        for j in np.lexsort((-effects, pvalues)).tolist()
+    ]

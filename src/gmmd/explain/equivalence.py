@@ -1,0 +1,74 @@
+"""Show that groups are alike: every view's effect is below a margin. See docs/methods.md, Intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmd.arrays import Floats
+from gmmd.data.schema import Schema
+from gmmd.engine.passes import Passes
+from gmmd.errors import bad_option
+from gmmd.explain.columns import TERM_WEIGHTS, column_scores
+from gmmd.limits import is_positive
+from gmmd.stats.centring import centre_features
+from gmmd.stats.effect import Estimator
+from gmmd.stats.interval import Replicates, Uncertainty
+
+_FEATURES, _DOUBTFUL = 8, 16
+
+
+@dataclass(frozen=True)
+class Equivalence:
+    pvalue: float
+    """Small when every effect is shown to be below the margin."""
+    margin: float
+    view: str
+    """Where the groups are least surely alike."""
+    statistic: float
+    """The effect in that view."""
+
+
+def equivalence(passes: Passes, schema: Schema | None, replicates: Replicates, margin: float) -> Equivalence:
+    """All views must pass, so the largest of their p-values needs no adjustment."""
+    if not is_positive(margin):
+        raise bad_option(f"The margin must be a positive GMMD², such as 0.01, not {margin!r}.")
+    found = [
+        Equivalence(effect.pvalue_below(margin), margin, view, effect.estimate)
+        for view, effect in _effects(passes, schema, replicates)
+    ]
+    return max(found, key=lambda outcome: (outcome.pvalue, outcome.statistic))
+
+
+def _effects(
+    passes: Passes, schema: Schema | None, replicates: Replicates
+) -> Iterator[tuple[str, Uncertainty]]:
+    summary, plan = passes.summary, passes.plan
+    yield plan.kernel_views[0].name, replicates.uncertainty(summary.apart())
+    if not plan.is_adaptive:
+        return
+    # The other views are known only as sums by bin, so pairs within a bin are left out.
+    coarse = Replicates(Estimator(summary.bins, between_bins=True))
+
+    def between_bins(sums: Floats) -> Uncertainty:
+        sums[summary.bins.together] = 0
+        return coarse.uncertainty(sums)
+
+    for view in plan.kernel_views[1:]:
+        yield view.name, between_bins(summary.tested(view.source)[0])
+    for view in plan.feature_views:
+        if view.is_standard:
+            scores = centre_features(summary.scores(view), summary.bins).astype(summary.bins.dtype)
+            # Added up plainly, the noise of many features would leave no margin within reach.
+            weight = TERM_WEIGHTS[0] * min(1, (_FEATURES / scores.shape[1]) ** 0.5)
+            yield view.name, between_bins(float(weight) * scores @ scores.T)
+    for columns in () if schema is None else column_scores(passes, schema):
+        # A column can fail only by a large estimate or a large variance.
+        variances = np.bincount(columns.column, columns.weight * (columns.sums**2).sum(axis=0))
+        doubtful = {*np.argsort(columns.effects())[-_DOUBTFUL:], *np.argsort(variances)[-_DOUBTFUL:]}
+        for column in sorted(doubtful):
+            features = columns.column == column
+            sums = (columns.sums[:, features] * np.sqrt(columns.weight[features])).astype(summary.bins.dtype)
+            yield f"column {columns.names[column]}", between_bins(sums @ sums.T)

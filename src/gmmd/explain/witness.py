@@ -1,0 +1,63 @@
+"""Where groups differ: the witness function, and the rows at which it is highest (Gretton and others, 2012)."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmd.arrays import AnyArray, Floats, Ints, slices
+from gmmd.data.samples import Samples
+from gmmd.design.draws import Draw
+from gmmd.embedding.fitting import fit_kernels
+from gmmd.engine.landmarks import through_landmarks
+from gmmd.engine.passes import Passes
+from gmmd.engine.summary import FactoredSummary
+from gmmd.geometry.binned import to_points
+
+CANDIDATES = 5000
+EXACT_PAIRS = 200_000_000  # of points and rows; past this, the linear-time engine uses its landmarks
+
+
+@dataclass(frozen=True)
+class TypicalRow:
+    group: Hashable
+    row: Hashable
+    """Its ID, or its place in the input from 0."""
+    witness: float
+
+
+def witness(passes: Passes, points: AnyArray, *, are_own: bool) -> Floats:
+    """Points by groups: the mean kernel value with a group, less that with the rest of the same strata."""
+    summary, kernel = passes.summary, passes.plan.first
+    contrasts = summary.bins.contrasts() / summary.bins.information
+    kernel = kernel if are_own else kernel.precise()  # float32 was judged safe for the rows alone
+    if (literal := kernel.kernels[0].literal()) is not kernel.kernels[0]:
+        kernel = fit_kernels(passes.space, [literal])[0]
+    elif isinstance(summary, FactoredSummary) and points.shape[0] * passes.space.count > EXACT_PAIRS:
+        return through_landmarks(summary, kernel, points, contrasts, passes.rows.workers)
+    spans = slices(0, points.shape[0], max(512, (1 << 21) // len(contrasts)))
+    parts = [passes.scan(to_points(kernel, points[span]))[0].T @ contrasts for span in spans]
+    return np.concatenate(parts) if parts else np.empty((0, contrasts.shape[1]))
+
+
+def some_rows(samples: Samples, count: int, seed: int) -> tuple[Ints, AnyArray]:
+    """The places and values of about `count` random rows, or all, shared among the groups as evenly as can be."""
+    codes, chosen = samples.groups.codes, np.arange(samples.rows.count, dtype=np.int32)
+    if len(chosen) > count:
+        Draw.ROWS.rng(seed).shuffle(chosen)
+        chosen = chosen[np.argsort(codes[chosen], kind="stable")]
+        turn = np.concatenate([np.arange(size, dtype=np.int32) for size in samples.groups.sizes()])
+        chosen = np.sort(chosen[turn <= np.partition(turn, count - 1)[count - 1]])
+    return chosen, samples.rows.subset(chosen).whole()
+
+
+def typical_rows(samples: Samples, passes: Passes, count: int) -> list[TypicalRow]:
+    places, rows = some_rows(samples, CANDIDATES, passes.seed)
+    codes = samples.groups.codes[places]
+    values = witness(passes, rows, are_own=True)[np.arange(len(places)), codes]
+    ranked = np.lexsort((-values, codes))
+    best = ranked[np.arange(len(ranked)) - np.searchsorted(codes[ranked], codes[ranked]) < count]
+    found = zip(codes[best].tolist(), samples.ids(places[best]), values[best].tolist(), strict=True)
+    return [TypicalRow(samples.groups.labels[code], name, value) for code, name, value in found]

@@ -1,0 +1,1 @@
+"""Distances and kernel values, a tile at a time, on any device."""

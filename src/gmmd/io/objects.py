@@ -1,0 +1,180 @@
+"""Each kind of object that users hold, as a `Source`."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gmmd.arrays import is_instance, is_sparse, slices, to_host
+from gmmd.errors import InputError, bad_option, flag, unknown
+from gmmd.io import chunks
+from gmmd.io.chunks import Chunks
+from gmmd.io.source import Chunk, Numbered, Source
+from gmmd.limits import check_limit
+from gmmd.precomputed import Precomputed
+
+
+def as_source(data: Any, layer: str | None = None, obsm: str | None = None) -> Source:
+    if is_instance(data, "anndata", "Raw"):
+        data = data.to_adata()
+    if hasattr(type(data), "obs") and hasattr(type(data), "obsm"):
+        return _from_anndata(data, layer, obsm)
+    if layer is not None or obsm is not None:
+        raise bad_option(f"{flag('layer')} and {flag('obsm')} apply only to AnnData and its files.")
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, Precomputed):
+        return replace(as_source(np.empty((data.size, 0))), ids=data.ids, title="the matrix", matrix=data)
+    if hasattr(type(data), "condensed_form"):
+        raise InputError("Give a distance matrix as `gmmd.Distances(matrix)`.", "matrix")
+    if is_dask(data):
+        return _from_dask_array(data) if hasattr(type(data), "rechunk") else _from_dask_frame(data)
+    if isinstance(data, np.memmap) and data.nbytes > chunks.STREAM_BYTES and data.dtype.kind in "biuf":
+        return mapped_source(data.view)
+    is_records = isinstance(data, Mapping) or (
+        isinstance(data, list) and data and isinstance(data[0], Mapping)
+    )
+    if not (is_frame(data) or is_series(data) or is_records):
+        data = data if is_sparse(data) else host_array(data)
+        facts = _array_facts(data)
+        if data.dtype.kind in "biuf":
+            return Source.of(chunks=Chunks.held([Chunk.of(data)]), **facts)
+    from gmmd.io.frames import frame_source
+
+    source = frame_source(data)
+    return replace(source, is_bare=True) if is_series(data) else source
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(type(data), "__dask_graph__") and hasattr(type(data), "to_delayed")
+
+
+def is_frame(data: object) -> bool:
+    return hasattr(type(data), "columns")
+
+
+def is_series(data: object) -> bool:
+    return (
+        is_instance(data, "pandas", "Series", "Index", "Categorical")
+        or is_instance(data, "polars", "Series")
+        or is_instance(data, "pyarrow", "Array", "ChunkedArray")
+    )
+
+
+def host_array(data: Any) -> Any:
+    """A NumPy array of anything array-like, on whichever device it is."""
+    if is_instance(data, "numpy.ma", "MaskedArray"):
+        return data.astype(float if data.dtype.kind in "biuf" else object).filled(np.nan)
+    is_foreign = hasattr(data, "device") or not hasattr(data, "__array__")
+    if hasattr(data, "__dlpack__") and is_foreign and not isinstance(data, np.ndarray):
+        return to_host(data)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError("The rows are not all of the same length.") from error
+    # NumPy turns numbers into text when a list holds both.
+    return np.array(data, object) if array.dtype.kind == "U" and isinstance(data, list | tuple) else array
+
+
+def _array_facts(array: Any) -> dict[str, Any]:
+    """What a `Source` says of an array, once its shape is checked."""
+    each = "a list with one array for each group"
+    if array.ndim == 0:
+        raise InputError(
+            f"Expected an array or a table, not {type(array.item()).__name__}. Give {each}, or `by=`."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("The data are complex numbers. Give the real and imaginary parts as columns.")
+    if array.ndim > 2:
+        raise InputError(
+            f"The data must be rows by columns, but their shape is {array.shape}. "
+            f"Flatten each row with `x.reshape(len(x), -1)`, or give {each}."
+        )
+    for what, count in zip(("rows", "columns"), array.shape, strict=False):
+        check_limit(what, count)
+    return {
+        "names": Numbered(range(array.shape[1] if array.ndim == 2 else 1)),
+        "is_array": True,
+        "is_bare": True,
+    }
+
+
+def mapped_source(open_array: Callable[[], Any]) -> Source:
+    """A memory map in chunks. Opening it anew for each lets the system take the pages back."""
+    facts = _array_facts(open_array())
+    spans = slices(0, len(open_array()), chunks.chunk_rows(len(facts["names"])))
+    pieces = Chunks.streamed(lambda: (np.array(open_array()[span]) for span in spans))
+    return Source.of(chunks=pieces.then(Chunk.of), **facts)
+
+
+def _from_dask_array(array: Any) -> Source:
+    facts = _array_facts(array)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"A Dask array must hold real numbers, not {array.dtype}.")
+    blocks = list((array if array.ndim == 1 else array.rechunk({1: -1})).to_delayed().ravel())
+    return Source.of(
+        chunks=Chunks.streamed(blocks.copy).then(_dask_block), is_shuffled=_is_shuffled(blocks), **facts
+    )
+
+
+def _dask_block(block: Any) -> Chunk:
+    chunk = Chunk.of(block if is_sparse(block) else np.asarray(block))
+    stored = chunk.numbers.data if is_sparse(block) else np.ascontiguousarray(chunk.numbers)
+    # No labels travel with an array, so one checksum is enough to refuse a block that has changed.
+    return replace(chunk, hashes=np.array([zlib.crc32(stored)]))
+
+
+def _from_dask_frame(frame: Any) -> Source:
+    from gmmd.io.frames import index_names
+
+    is_bare, frame = frame.ndim == 1, frame.to_frame() if frame.ndim == 1 else frame
+    partitions = frame.to_delayed()
+    return Source.of(
+        list(map(str, frame.columns)),
+        Chunks.streamed(partitions.copy).then(_dask_partition),
+        is_bare=is_bare,
+        is_shuffled=_is_shuffled(partitions),
+        lists=[
+            j
+            for j, dtype in enumerate(frame.dtypes)
+            if dtype.name.startswith(("object", "list", "fixed", "large_l"))
+        ],
+        index_names=index_names(frame._meta.index),
+    )
+
+
+def _is_shuffled(partitions: list[Any]) -> bool:
+    """Whether the graph has one of the barriers at which rows meet in whichever order they arrive."""
+    return any("barrier" in str(key) for key in partitions[0].dask)
+
+
+def _dask_partition(frame: Any) -> Chunk:
+    from pandas.util import hash_pandas_object
+
+    from gmmd.io.frames import pandas_chunk
+
+    chunk = pandas_chunk(frame)
+    try:
+        hashes = hash_pandas_object(frame, index=False)
+    except (TypeError, ValueError, NotImplementedError):  # lists, which cannot be hashed
+        hashes = hash_pandas_object(frame.astype(str), index=False)
+    return replace(chunk, hashes=hashes.to_numpy())
+
+
+def _from_anndata(data: Any, layer: str | None, obsm: str | None) -> Source:
+    if layer is not None and obsm is not None:
+        raise bad_option(f"Give {flag('layer')} or {flag('obsm')}, not both.")
+    option, key, entries = ("layer", layer, data.layers) if obsm is None else ("obsm", obsm, data.obsm)
+    known = [*entries, *["raw"] * (obsm is None and data.raw is not None)]
+    if key is not None and key not in known:
+        raise unknown(option, key, option, [name for name in known if name is not None])
+    owner = data if key is None or key in entries else data.raw
+    matrix = entries[key] if key in entries else owner.X
+    if matrix is None:
+        raise bad_option(f"The AnnData has no X. Choose a matrix with {flag('layer')} or {flag('obsm')}.")
+    source = as_source(matrix.to_memory() if hasattr(matrix, "to_memory") else matrix)
+    obs = as_source(data.obs.to_memory() if hasattr(type(data.obs), "to_memory") else data.obs)
+    names = list(map(str, owner.var_names)) if obsm is None else source.names
+    return replace(source, names=names, ids=data.obs_names, obs=replace(obs, title=".obs"))

@@ -1,0 +1,68 @@
+"""The steps of a comparison, in order."""
+
+from typing import Any
+
+from gmmd.data.samples import Samples, read_samples
+from gmmd.data.schema import Role
+from gmmd.design.design import design_of
+from gmmd.design.draws import Draw
+from gmmd.design.thinning import thinning
+from gmmd.embedding.default import default_plan
+from gmmd.embedding.plan import plan_for
+from gmmd.embedding.space import ColumnSpace, MatrixSpace, Space
+from gmmd.engine.passes import Passes
+from gmmd.geometry.metrics import check_rows
+from gmmd.options import Options
+from gmmd.output import input_files
+from gmmd.result import Result
+from gmmd.stats.effect import Estimator
+from gmmd.stats.methods import Method, Moments
+from gmmd.workers import one_blas_thread
+
+
+@one_blas_thread()
+def compare(data: Any, options: Options, control: Any = None, **reading: Any) -> Result:
+    """`control` is a group that a follow-up will need, so that a wrong name is refused before the test."""
+    samples = read_samples(data, workers=options.workers, **reading)
+    if control is not None:
+        samples.groups.code_of(control, "control")
+    samples, passes = prepare(samples, options)
+    method = options.method
+    assert method is not None
+    summary = passes.summary_with_row_means() if method.needs_row_means else passes.summary
+    statistic = Estimator(summary.bins)(summary.apart())
+    significance = method.test(summary, passes.plan, options.seed, options.workers)
+    return Result(
+        statistic, method, significance, samples, passes, input_files(data, reading.get("metadata"))
+    )
+
+
+def prepare(samples: Samples, options: Options) -> tuple[Samples, Passes]:
+    """All that comes before the sums: who may swap, what is fitted without labels, and the engine."""
+    design = design_of(samples.groups, samples.strata, samples.clusters)
+    if (
+        options.method
+        and design.unit_of_row is not None
+        and (thinned := thinning(design, Draw.THINNING.rng(options.seed)))
+    ):
+        samples = samples.subset(*thinned)
+        design = design_of(samples.groups, samples.strata, samples.clusters)
+    kernels = options.kernels_for(samples.matrix, design)
+    space = _space(samples, options)
+    plan = (
+        plan_for(space, kernels)
+        if kernels
+        else default_plan(space, with_scans=not isinstance(options.method, Moments))
+    )
+    engine, target_bins = options.engine_for(space, plan), (options.method or Method).target_bins
+    return samples, Passes(samples.rows, design, space, plan, engine, options.seed, target_bins)
+
+
+def _space(samples: Samples, options: Options) -> Space:
+    if samples.schema is None:
+        assert samples.matrix is not None
+        options.check_matrix(samples.matrix)
+        return MatrixSpace(samples.matrix, samples.rows.whole(), options.workers)
+    is_scaled, is_number = options.scales_columns(), samples.schema.role == Role.NUMBER
+    check_rows(options.metric, samples.rows, samples.ids)
+    return ColumnSpace(samples.rows, samples.ranges, is_number, options.metric, is_scaled, options.device)

@@ -1,0 +1,177 @@
+"""A result in plain words, for the terminal and the report alike."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from gmmd.embedding.default import COLUMNS
+from gmmd.embedding.space import Space
+from gmmd.explain.comparison import Comparison
+from gmmd.kernels import Given
+from gmmd.output import printable
+from gmmd.stats.methods import Normal
+
+ALPHA = 0.05
+_WIDTH, _MARGIN = 100, 10
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    names = [printable(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def metric_name(space: Space) -> str:
+    return str(getattr(space.metric, "__name__", space.metric))
+
+
+def verdict(result: Comparison) -> str:
+    floor, pvalue = result.significance.floor, f"p = {result.pvalue:.3g}"
+    if floor is not None and result.pvalue <= floor * (1 + 1e-9):
+        reason = "for this design" if _is_design_floor(result) else "with this many permutations"
+        pvalue += f", the floor: no smaller p is possible {reason}"
+    if isinstance(result.method, Normal) and not result.method.corrected:
+        return f"No verdict: the paper's uncorrected test does not hold its level ({pvalue})."
+    if result.pvalue <= ALPHA:
+        return f"The groups differ ({pvalue})."
+    if floor is not None and floor > ALPHA:
+        return f"This test cannot show a difference at the 5% level ({pvalue})."
+    return f"No difference was found ({pvalue}). That does not show that the groups are alike."
+
+
+def _is_design_floor(result: Comparison) -> bool:
+    outcome = result.significance
+    return (
+        outcome.relabellings is None or outcome.is_complete or outcome.floor != 1 / (outcome.relabellings + 1)
+    )
+
+
+def findings(result: Comparison) -> Iterator[tuple[str, str]]:
+    """Headings and sentences on what was found."""
+    yield "Groups", listed(f"{label} ({count:,})" for label, count in result.groups.items())
+    yield "Effect", _effect(result)
+    passes, is_found = result.passes, result.pvalue <= ALPHA
+    if result.pvalue == 1 and result.bandwidth and not 0.1 < result.bandwidth / passes.space.median < 1000:
+        median = f"{passes.space.median:.3g}"
+        yield (
+            "Caution",
+            f"the bandwidth is far from the median distance, {median}, so the kernel may see nothing",
+        )
+    blanks = result.samples.blanks
+    names_column = is_found and (blanks or result.view == COLUMNS)
+    column, kind = result.strongest_column if names_column else ("", "")
+    if is_found and len(passes.plan.views) > 1:
+        view = passes.plan.views[result.significance.strongest]
+        detail = f"most of all the {kind} of column {column}" if view.name == COLUMNS else view.detail
+        sentence = view.name if detail == view.name else f"{view.name}: {detail}"
+        if result.significance.view_pvalues[0] > ALPHA:
+            sentence += ". The effect above is small because its kernel barely sees this kind of difference"
+        yield "Found by", sentence
+    if blanks:
+        sentence = listed(f"{label} ({count:,})" for label, count in blanks.items())
+        if kind == "blanks":
+            sentence += f". Blanks are what differs most, in {column}; missing='drop' leaves those rows out"
+        yield "Blanks", sentence
+
+
+def _effect(result: Comparison) -> str:
+    if math.isnan(result.statistic):
+        return "GMMD² cannot be estimated: the strata hold too few replicates"
+    sentence = f"GMMD² = {result.statistic:.4g}"
+    if result.has_interval:
+        interval, size = result.confidence_interval(), result.effect_size()
+        sentence += f" (95% interval {interval.low:.3g} to {interval.high:.3g}); "
+        sentence += f"on a 0-to-1 scale, {size.estimate:.2g} ({size.low:.2g} to {size.high:.2g})"
+    elif not result.is_positive_definite:
+        sentence += "; no interval, since this kernel is not positive definite here"
+        sentence += " (Laplace() may be)" * (result.kernel.power > 1 and not isinstance(result.kernel, Given))
+    else:
+        sentence += "; the design has too few replicates for an interval"
+    if result.statistic < 0:
+        sentence += ". An unbiased estimate is often negative when groups are alike; read it as about 0"
+    return sentence
+
+
+def methods(result: Comparison) -> Iterator[tuple[str, str]]:
+    """Headings and sentences on what was done."""
+    passes, samples, space = result.passes, result.samples, result.passes.space
+    if not passes.design.is_free:
+        yield "Design", _design(result)
+    yield "Test", f"{_test(result)}; seed {result.seed}"
+    plan = passes.plan
+    kernels = (
+        [result.kernel]
+        if plan.is_adaptive
+        else [kernel for shared in plan.kernels for kernel in shared.kernels]
+    )
+    kernel = f"{listed(kernels)}, {metric_name(space)} distances"
+    if result.schema is not None:
+        kernel += ", columns on a common scale" if space.scaled else ", columns not scaled"
+    if not any(kernel.characteristic for kernel in kernels):
+        kernel += "; it compares means only"
+    yield "Kernel", kernel
+    if str(passes.engine) != "exact":
+        yield "Engine", f"{passes.engine}, in linear time; the interval includes their error"
+    if result.schema is not None:
+        yield "Columns", listed(result.schema.names)
+        if result.schema.left_out:
+            yield (
+                "Left out",
+                listed((f"{name} ({reason})" for name, reason in result.schema.left_out.items()), 30),
+            )
+    for reason, count in samples.rows_left_out.items():
+        yield "Left out", f"{count:,} {'row' if count == 1 else 'rows'}: {reason}"
+    yield from (("Read", sentence.removeprefix("Read ")) for sentence in samples.read)
+
+
+def _design(result: Comparison) -> str:
+    samples, binning = result.samples, result.passes.binning
+    moved, place = "rows", ""
+    if (clusters := samples.clusters) is not None:
+        moved = f"{len(clusters.labels):,} whole clusters" + (f" ({clusters.name})" if clusters.name else "")
+    if (strata := samples.strata) is not None:
+        place = f" within {len(strata.labels):,} strata" + (f" ({strata.name})" if strata.name else "")
+        place += ", cut at random into smaller ones" * binning.cut + "; the effect is adjusted for strata"
+    sentence = f"{moved} are permuted{place}; the smallest p allowed is {result.significance.floor:.3g}"
+    if idle := np.count_nonzero(binning.of_row < 0):
+        sentence += f"; {idle:,} rows have no other group in their stratum and take no part"
+    return sentence
+
+
+def _test(result: Comparison) -> str:
+    method, outcome, count = result.method, result.significance, len(result.passes.plan.views)
+    fused = f" of {count} {'views' if result.passes.plan.is_adaptive else 'kernels'}" * (count > 1)
+    if isinstance(method, Normal):
+        sentence = f"the paper's normal test with γ = {method.gamma:g}, z = {outcome.z:.3g}"
+        if method.corrected:
+            return f"{sentence}, corrected to hold its level"
+        return f"{sentence}, uncorrected: its false positives can reach 100%, so use it only to reproduce the paper"
+    if outcome.relabellings is None:
+        return f"permutation moments{fused}, z = {outcome.z:.3g}, skewness {outcome.skewness:.3g}"
+    tried = (
+        f"all {outcome.relabellings:,} arrangements"
+        if outcome.is_complete
+        else f"{outcome.relabellings:,} permutations"
+    )
+    bins = result.passes.binning.bins
+    return f"exact permutation test{fused}, {tried}" + f" of {len(bins):,} bins" * bool(bins.size.max() > 1)
+
+
+def summary(result: Comparison) -> str:
+    def lines(entries: Iterable[tuple[str, str]]) -> str:
+        return "\n".join(
+            textwrap.fill(
+                printable(sentence),
+                _WIDTH,
+                initial_indent=heading.ljust(_MARGIN),
+                subsequent_indent=" " * _MARGIN,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            for heading, sentence in entries
+        )
+
+    return f"{verdict(result)}\n\n{lines(findings(result))}\n\n{lines(methods(result))}"

@@ -1,1 +1,0 @@
-"""What a test looks at: the user's kernels, or the default test's views. All are chosen without labels."""
