@@ -49,7 +49,7 @@ COLUMNS = {
     "colour": lambda rng, n, _: rng.choice(["red", "green", "a, b", 'say "hi"', "two\nlines", "Köln"], n),
     "region": lambda rng, n, _: blanked(rng, rng.choice(["EU", "NA", "None", " EU "], n)),
     "declared": lambda rng, n, _: pd.Categorical(rng.choice(["low", "high"], n), ["unused", "low", "high"]),
-    "version": lambda rng, n, _: rng.choice(["3.1", "3.10", "beta"], n),
+    "version": lambda rng, n, _: rng.choice(["3.1", "3.10", "3.11.2", "3.12.1", "beta"], n),
     "n": lambda rng, n, _: np.arange(n) + rng.choice([0, 1, 500]),
     "again": lambda rng, n, group: pd.Series(group).groupby(group).cumcount(),
     "sample_id": lambda rng, n, _: [f"S{i:04}" for i in rng.permutation(n)],

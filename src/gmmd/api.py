@@ -1,7 +1,5 @@
 """The two entry points."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Literal
 

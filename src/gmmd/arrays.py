@@ -115,6 +115,15 @@ def column_ranges(rows: AnyArray) -> Floats:
     return np.array([as_dense(rows.min(axis=0)).ravel(), as_dense(rows.max(axis=0)).ravel()])
 
 
+def has_fractions(numbers: Floats) -> Mask:
+    """For each column, whether it has a value that is not whole. The first rows usually tell."""
+    if numbers.dtype.kind != "f":
+        return np.zeros(numbers.shape[1], bool)
+    found: Mask = np.any(np.floor(numbers[:100]) < numbers[:100], axis=0)
+    found[~found] = np.any(np.floor(rest := numbers[:, ~found]) < rest, axis=0)
+    return found
+
+
 def widened(ranges: Floats, others: Floats) -> Floats:
     return np.array([np.minimum(ranges[0], others[0]), np.maximum(ranges[1], others[1])])
 

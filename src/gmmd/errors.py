@@ -19,6 +19,7 @@ class InputError(ValueError):
 bad_option = partial(InputError, kind="option")
 bad_file = partial(InputError, kind="file")
 bad_column = partial(InputError, kind="column")
+bad_cell = partial(InputError, kind="cell")
 bad_groups = partial(InputError, kind="groups")
 bad_design = partial(InputError, kind="design")
 bad_join = partial(InputError, kind="join")

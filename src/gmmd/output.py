@@ -1,7 +1,5 @@
 """Safe ways out: text for a terminal, values for JSON, and files that are whole or absent."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Matrices of distances or kernel values that the user computed, read in tiles and never copied."""
 
-from __future__ import annotations
-
 import math
 import re
 from abc import ABC, abstractmethod

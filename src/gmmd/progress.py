@@ -1,7 +1,5 @@
 """Tell someone who is waiting how a long run is going."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Iterable, Iterator

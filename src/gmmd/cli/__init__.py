@@ -1,7 +1,5 @@
 """The command: it parses, calls the library and prints."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import io

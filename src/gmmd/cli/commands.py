@@ -1,7 +1,5 @@
 """What each command does. It returns its text and its exit status."""
 
-from __future__ import annotations
-
 import json
 from argparse import Namespace
 from collections.abc import Callable

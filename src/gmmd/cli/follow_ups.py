@@ -1,7 +1,5 @@
 """The follow-ups that the options ask for, each as text and as JSON."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Lists of names, where a comma may part two names or belong to one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The options. Each is None unless it was given, so that the defaults live in the library alone."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, BooleanOptionalAction, HelpFormatter
 from functools import partial
 from typing import NoReturn

@@ -1,7 +1,5 @@
 """Options as the library's objects. One that nothing takes is refused."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, Mask, Series, as_dense, is_sparse
-from gmmd.data.factors import Factor, as_text, distinct
-from gmmd.errors import bad_column, flag, quote
+from gmmd.data.factors import Factor, as_text, distinct, factorize
+from gmmd.errors import flag, quote
 from gmmd.io.notation import BLANKS, Notation, clean
 from gmmd.io.source import Chunk
 
@@ -17,10 +17,16 @@ from gmmd.io.source import Chunk
 Parser = Callable[[Series], Floats]
 
 
+class Fault(NamedTuple):
+    row: int  # in its chunk
+    place: int  # among the columns in use
+    problem: str
+
+
 class Cells(NamedTuple):
     numbers: AnyArray  # the columns that are not categories; a blank is NaN
     categories: Sequence[Factor]
-    fault: tuple[int, int, str] | None = None  # the row and column of the first bad cell, and what is wrong
+    fault: Fault | None = None  # the first bad cell
 
     def blanks_by_row(self) -> Ints:
         counts = np.asarray(_where(np.isnan, self.numbers).sum(axis=1), np.intp)
@@ -35,20 +41,15 @@ def cell_text(value: Any) -> str | None:
 
 def parse_numbers(notation: Notation, column: Series) -> Floats:
     if column.dtype.kind in "biufm":
-        return (column.dt.total_seconds() if column.dtype.kind == "m" else column).to_numpy(
-            float, na_value=np.nan
-        )  # type: ignore[no-any-return]
+        typed = column.dt.total_seconds() if column.dtype.kind == "m" else column
+        return np.asarray(typed.to_numpy(float, na_value=np.nan))
     found = distinct(column)
     numbers = (notation.number(clean(as_text(value) or "")) for value in found.labels)
     return np.array([*(math.inf if number is None else number for number in numbers), np.nan])[found.codes]
 
 
 def read_cells(
-    categories: Sequence[int],
-    refuses_blanks: bool,
-    chunk: Chunk,
-    parsers: Mapping[int, Parser],
-    keep: Mask | None,
+    categories: list[int], refuses_blanks: bool, chunk: Chunk, parsers: dict[int, Parser], keep: Mask | None
 ) -> Cells:
     """`parsers` has one for each column of numbers that is not plain in every chunk."""
     chunk = chunk if keep is None or keep.all() else chunk.take(np.flatnonzero(keep))
@@ -66,10 +67,10 @@ def read_cells(
         return cells
     row, values = int(is_bad.argmax()), np.zeros(len(chunk.slots))
     values[places] = as_dense(numbers[[row]])[0]
-    values[list(categories)] = [np.nan if factor.codes[row] < 0 else 0 for factor in cells.categories]
+    values[categories] = [np.nan if factor.codes[row] < 0 else 0 for factor in cells.categories]
     place = int((~np.isfinite(values) if refuses_blanks else np.isinf(values)).argmax())
     problem = _problem(chunk.column(place).iloc[row], values[place], parsers.get(place))
-    return cells._replace(fault=(row if keep is None else int(np.flatnonzero(keep)[row]), place, problem))
+    return cells._replace(fault=Fault(row if keep is None else int(keep.nonzero()[0][row]), place, problem))
 
 
 def _problem(cell: Any, value: float, parser: Any) -> str:
@@ -77,16 +78,16 @@ def _problem(cell: Any, value: float, parser: Any) -> str:
         return f"is blank. Set {flag('missing')} to 'keep' or 'drop' to go on."
     if parser is not None and parser.func is not parse_numbers:
         return f"holds {quote(cell)}, which is not a date like 2024-01-31."
-    is_word = not math.isinf(Notation().number(str(cell).strip()) or 0)
-    fault = f"holds {quote(cell)}, but the column is otherwise numbers" if is_word else "is infinite"
-    return f"{fault}. Correct the cell or make it blank, or leave the column out with {flag('exclude')}."
+    if math.isinf(Notation().number(str(cell).strip()) or 0):
+        return f"is infinite. Make it blank, or leave the column out with {flag('exclude')}."
+    return (
+        f"holds {quote(cell)}, but the column is otherwise numbers. Correct the cell or make it blank, or "
+        f"leave the column out with {flag('exclude')}."
+    )
 
 
 def _category(column: Series) -> Factor:
-    try:
-        found = distinct(column)
-    except (TypeError, NotImplementedError) as error:
-        raise bad_column("A column of categories must have one value in each cell.") from error
+    found = factorize(column)
     texts = list(map(cell_text, found.labels))
     return found.mapped(texts, list(set(texts) - {None}))
 

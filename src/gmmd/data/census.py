@@ -4,109 +4,128 @@ Of very many values, those with the smallest hashes are kept, with exact counts:
 others, "Counting distinct elements in a data stream", 2002).
 """
 
-from __future__ import annotations
-
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from gmmd.arrays import Ints, Series, as_dense
+from gmmd.arrays import Ints, Mask, as_dense
 from gmmd.data.cells import cell_text
 from gmmd.data.table import Table
+from gmmd.io.notation import Notation
 from gmmd.io.source import Chunk
 
 MOST_NUMBERS, MOST_WORDS = 1 << 16, 1 << 12
 _NO_GROUP = 1 << 30
+_DECLARED = {"category": "categories", "period": "dates", "M": "dates", "m": "durations"}
 
 
 @dataclass(frozen=True)
 class Census:
-    values: Any  # floats for a column of plain numbers; otherwise text, as it came
+    values: Any  # floats for a column of plain numbers, and otherwise text
     counts: Ints
     groups: Ints  # in two rows: the least group that has each value, and minus the greatest
-    types: frozenset[str] = (
-        frozenset()
-    )  # what the chunks declared: "category", "M" for dates, "m" for durations, ...
+    types: frozenset[str] = frozenset()  # what the chunks declared their cells to be
 
     @classmethod
-    def of(cls, column: Series, groups: Ints) -> Census:
-        kind = {"category": "category", "period": "M"}.get(
-            column.dtype.name.partition("[")[0], column.dtype.kind
-        )
-        ends = np.where(groups < 0, _NO_GROUP, groups.astype(np.intp) * [[1], [-1]])
+    def of(cls, column: Any, groups: Ints) -> "Census":
+        import pandas as pd
+
         try:
             codes, found = pd.factorize(column)
         except (TypeError, NotImplementedError):
-            return cls(np.empty(0, object), np.empty(0, np.intp), ends[:, :0], frozenset({"nested"}))
+            return cls(np.empty(0, object), np.empty(0, int), groups[:, :0], frozenset({"lists"}))
         if isinstance(column, np.ndarray):
-            return cls(found, *_totals(codes, len(found), None, ends))._thinned()
+            return cls(found, *_totals(codes, len(found), None, groups))._thinned()
+        declared = _DECLARED.get(
+            column.dtype.name.partition("[")[0], _DECLARED.get(column.dtype.kind, "text")
+        )
         # A date is a date whatever its value, and a million of them are slow to spell.
-        found = found[: MOST_WORDS if kind in ("M", "m") else None]
-        is_text = found.inferred_type == "string"
-        values = np.array(found if is_text else [cell_text(value) or "" for value in found.tolist()], object)
-        counts, ends = _totals(np.where(codes < len(found), codes, -1), len(found), None, ends)
-        census = cls(values, counts, ends, frozenset([kind] * bool(len(found))))
-        return census._thinned() if is_text else census.recoded(values)
+        found = found[:MOST_WORDS] if declared in ("dates", "durations") else found
+        totals = _totals(np.where(codes < len(found), codes, -1), len(found), None, groups)
+        census = cls(np.array(found, object), *totals, frozenset([declared][: len(found)]))
+        return census._thinned() if found.inferred_type == "string" else census.recoded(census.texts)
 
-    def __add__(self, other: Census) -> Census:
-        pooled = (np.concatenate(pair, axis=-1) for pair in zip(self._arrays(), other._arrays(), strict=True))
-        both = Census(next(pooled), next(pooled), next(pooled), self.types | other.types)
-        return both.recoded(both.values)
+    def merged(self, other: "Census") -> "Census":
+        counts, groups = np.append(self.counts, other.counts), np.hstack([self.groups, other.groups])
+        return Census(None, counts, groups, self.types | other.types).recoded(
+            np.append(self.values, other.values)
+        )
 
-    def _arrays(self) -> tuple[Any, Ints, Ints]:
-        return self.values, self.counts, self.groups
-
-    def recoded(self, values: Any) -> Census:
+    def recoded(self, values: Any) -> "Census":
         """With these in place of the values. Equal ones become one, and None or NaN is left out."""
+        import pandas as pd
+
         codes, found = pd.factorize(values)
         return Census(found, *_totals(codes, len(found), self.counts, self.groups), self.types)._thinned()
 
-    def _thinned(self) -> Census:
-        if len(self.values) <= self._room:
-            return self
-        kept = np.argpartition(self._hashes(), self._room)[: self._room]
-        return Census(self.values[kept], self.counts[kept], self.groups[:, kept], self.types)
+    @cached_property
+    def texts(self) -> Any:
+        return np.array(list(map(cell_text, self.values)), object)
+
+    @property
+    def share(self) -> float:
+        """About what share of all the distinct values is here."""
+        return 1.0 if len(self.values) < self._room else float(self._hashes().max()) / 2.0**64
 
     @property
     def _room(self) -> int:
         return MOST_WORDS if self.values.dtype == object else MOST_NUMBERS
 
     def _hashes(self) -> Any:
-        return pd.util.hash_array(self.values, categorize=False)
+        from pandas.util import hash_array
 
-    @property
-    def share(self) -> float:
-        """About how many of all the distinct values are here."""
-        return 1.0 if len(self.values) < self._room else float(self._hashes().max()) / 2.0**64
+        return hash_array(self.values, categorize=False)
+
+    def _thinned(self) -> "Census":
+        kept = (
+            np.argpartition(self._hashes(), self._room)[: self._room]
+            if len(self.values) > self._room
+            else None
+        )
+        return (
+            self
+            if kept is None
+            else Census(self.values[kept], self.counts[kept], self.groups[:, kept], self.types)
+        )
 
 
 def _totals(codes: Ints, count: int, counts: Ints | None, groups: Ints) -> tuple[Ints, Ints]:
-    ends = np.full((2, count + 1), _NO_GROUP)  # the last is for blanks
-    for found, own in zip(ends, groups, strict=True):
+    least = np.full((2, count + 1), _NO_GROUP)  # the last is for blanks
+    for found, own in zip(least, groups, strict=True):
         np.minimum.at(found, codes, own)
-    return np.bincount(codes + 1, counts, count + 1)[1:].astype(np.intp), ends[:, :-1]
+    return np.bincount(codes + 1, counts, count + 1)[1:].astype(int), least[:, :-1]
 
 
-def take_census(table: Table, positions: Sequence[int], groups: Ints) -> dict[Hashable, list[Census]]:
-    """For each part, that of each of these columns."""
-    found: dict[Hashable, list[Census]] = {}
-    chunks = table.read(positions).then(
-        partial(_count, table.is_plain[list(positions)]), table.by_chunk(groups)
-    )
-    for label, own in zip(table.owners(), chunks.results(table.workers), strict=True) if positions else ():
-        found[label] = (
-            [old + new for old, new in zip(found[label], own, strict=True)] if label in found else own
-        )
-    return found
+class Censuses:
+    """Of some columns, by part, from one pass."""
+
+    def __init__(self, table: Table, positions: Ints, groups: Ints | None = None) -> None:
+        self.table, self.by_part = table, {j: dict[Hashable, Census]() for j in positions.tolist()}
+        if not len(positions):
+            return
+        labels = table.by_chunk(np.zeros(table.length, np.int8) if groups is None else groups)
+        found = table.each(positions, partial(_count, table.is_plain[positions]), labels)
+        for piece, censuses in zip(table.pieces, found, strict=True):
+            for parts, census in zip(self.by_part.values(), censuses, strict=True):
+                parts[piece.part] = parts[piece.part].merged(census) if piece.part in parts else census
+
+    def pooled(self, position: int) -> Census:
+        return reduce(Census.merged, self.by_part[position].values())
+
+    def notations(self, position: int) -> dict[Hashable, Notation]:
+        """How each part writes this column's numbers."""
+        name, parts = self.table.names[position], self.table.parts
+        return {
+            label: parts[label].notation.of_column(list(filter(None, own.texts)), name, parts[label].title)
+            for label, own in self.by_part[position].items()
+        }
 
 
-def _count(is_plain: Any, chunk: Chunk, groups: Ints) -> list[Census]:
+def _count(is_plain: Mask, chunk: Chunk, groups: Ints) -> list[Census]:
+    ends = np.where(groups < 0, _NO_GROUP, groups.astype(int) * [[1], [-1]])
     # Adding 0 makes −0 the same value as 0.
-    columns = (
-        as_dense(chunk.matrix([j]))[:, 0] + 0.0 if own else chunk.column(j) for j, own in enumerate(is_plain)
-    )
-    return [Census.of(column, groups) for column in columns]
+    plain = (as_dense(chunk.matrix([j]))[:, 0] + 0.0 for j in np.flatnonzero(is_plain))
+    return [Census.of(next(plain) if own else chunk.column(j), ends) for j, own in enumerate(is_plain)]

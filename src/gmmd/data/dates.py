@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gmmd.arrays import Floats, Series
 from gmmd.data.cells import cell_text
@@ -70,21 +69,22 @@ def parse_days(day_first: bool, column: Series) -> Floats:
     if column.dtype.kind == "M":
         return _since_1970(column)
     found = distinct(column)
-    texts = pd.Series([_date_text(value) for value in found.labels], dtype=object)
+    texts = np.array([_date_text(value) for value in found.labels], object)
     days = _since_1970(texts, format="ISO8601")
-    rest = np.isnan(days) & texts.notna().to_numpy()
+    rest = np.isnan(days) & texts.astype(bool)
     days[rest] = np.nan_to_num(_since_1970(texts[rest], format="mixed", dayfirst=day_first), nan=np.inf)
     return np.append(days, np.nan)[found.codes]
 
 
 def _date_text(value: Any) -> str | None:
-    text = cell_text(value.start_time if isinstance(value, pd.Period) else value)
+    text = cell_text(getattr(value, "start_time", value))
     # A time alone would otherwise be given today's date.
     return f"1970-01-01 {text}" if text and re.fullmatch(_CLOCK, text, re.IGNORECASE) else text
 
 
 def _since_1970(dates: Series, **options: Any) -> Floats:
-    instants = (
-        pd.to_datetime(dates, errors="coerce", utc=True, **options).dt.tz_localize(None).to_numpy("M8[us]")
-    )
+    import pandas as pd
+
+    read = pd.to_datetime(pd.Series(dates), errors="coerce", utc=True, **options)
+    instants = read.dt.tz_localize(None).to_numpy("M8[us]")
     return np.array((instants - np.datetime64(0, "us")) / np.timedelta64(1, "D"))

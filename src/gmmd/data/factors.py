@@ -33,12 +33,10 @@ class Factor:
         return Factor(self.name, codes[self.codes], labels)
 
     def sizes(self) -> Ints:
-        # Counting widens codes to 8 bytes each, so long ones go a slice at a time.
-        counts = (
-            np.bincount(self.codes[span], minlength=len(self.labels))
-            for span in slices(0, len(self.codes), 1 << 20)
-        )
-        return sum(counts, np.zeros(len(self.labels), np.intp))
+        counts = np.zeros(len(self.labels), np.intp)
+        for span in slices(0, len(self.codes), 1 << 20):  # counting widens the codes to 8 bytes each
+            counts += np.bincount(self.codes[span], minlength=len(counts))
+        return counts
 
     def compact(self, kept: Mask | Ints | None) -> Factor:
         """Over the rows kept, none of them blank, with only the labels that occur."""
@@ -49,12 +47,11 @@ class Factor:
 
     def code_of(self, label: Any, option: str) -> int:
         """A group may be asked for by its text, as on a command line, or by the parts of a combined label."""
-        text, names = (
-            " / ".join(map(str, label)) if isinstance(label, tuple) else str(label),
-            list(map(str, self.labels)),
-        )
-        if label in self.labels or text in names:
-            return self.labels.index(label) if label in self.labels else names.index(text)
+        if label in self.labels:
+            return self.labels.index(label)
+        text = " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+        if text in (texts := list(map(str, self.labels))):
+            return texts.index(text)
         raise unknown("group", label, option, self.labels)
 
 
@@ -64,11 +61,11 @@ def code_type(count: int) -> np.dtype[Any]:
 
 def distinct(values: Any) -> Factor:
     """Codes into the distinct values, which may be blank and are in no set order."""
+    if is_categorical(values):
+        return Factor(None, values.array.codes, values.array.categories.tolist())
     if is_instance(values, "pandas", "Series"):
-        codes, found = (
-            (values.cat.codes, values.cat.categories) if values.dtype == "category" else values.factorize()
-        )
-        return Factor(None, np.asarray(codes), found.tolist())
+        codes, found = values.factorize()
+        return Factor(None, codes, found.tolist())
     if isinstance(values, np.ndarray):
         values = (values.astype("M8[us]") if values.dtype.kind == "M" else values).tolist()
     code_of = {label: code for code, label in enumerate(dict.fromkeys(values))}
@@ -90,10 +87,12 @@ def factorize(values: Any, name: str | None = None) -> Factor:
     except (TypeError, NotImplementedError) as error:
         raise bad_groups(f"Each row needs one label, such as a word or a number: {error}.") from error
     filled = [label for label in found.labels if not is_blank(label)]
-    is_arranged = is_instance(values, "pandas", "Series") and values.dtype == "category"
-    return Factor(name, found.codes, found.labels).mapped(
-        found.labels, filled if is_arranged else in_order(filled)
-    )
+    labels = filled if is_categorical(values) else in_order(filled)
+    return Factor(name, found.codes, found.labels).mapped(found.labels, labels)
+
+
+def is_categorical(values: Any) -> bool:
+    return hasattr(values, "cat")
 
 
 def is_blank(label: Any) -> bool:
@@ -140,17 +139,11 @@ def combine(factors: Sequence[Factor]) -> Factor:
     return first
 
 
-def concatenate(factors: Sequence[Factor]) -> Factor:
+def concatenate(factors: Sequence[Factor], name: str | None) -> Factor:
     """Labels that read alike, such as 1 and "1", become one, as they would in a text file."""
-    texts = [[as_text(label) for label in factor.labels] for factor in factors]
-    spelling: dict[Hashable, Hashable] = {}
-    for factor, own in zip(factors, texts, strict=True):
-        spelling |= {
-            text: label for text, label in zip(own, factor.labels, strict=True) if text not in spelling
-        }
-    labels = list(spelling.values()) if len(spelling) <= len(texts[0]) else in_order(list(spelling.values()))
-    codes = [
-        factor.mapped([spelling[text] for text in own], labels).codes
-        for factor, own in zip(factors, texts, strict=True)
-    ]
-    return Factor(factors[0].name, np.concatenate(codes), labels)
+    spelling: dict[str | None, Hashable] = {}
+    names = [[spelling.setdefault(as_text(label), label) for label in factor.labels] for factor in factors]
+    labels = list(spelling.values())
+    labels = labels if len(labels) <= len(names[0]) else in_order(labels)
+    codes = [factor.mapped(own, labels).codes for factor, own in zip(factors, names, strict=True)]
+    return Factor(name, np.concatenate(codes), labels)

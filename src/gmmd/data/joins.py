@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from gmmd.errors import bad_join, flag, listing, quote
 from gmmd.io.frames import arrow_series, as_frame
 from gmmd.io.names import fold
 from gmmd.io.notation import BLANKS, Notation, clean
+from gmmd.io.objects import is_frame
 from gmmd.io.source import Chunk
 
 
@@ -42,31 +44,27 @@ def _match(ids: pd.Index[Any], known: pd.Index[Any], title: str, advice: str = "
     return used[found]
 
 
-def labels_in_order(given: Any, table: Table, option: str) -> list[tuple[str | None, Series]]:
-    """The name and labels of each column of a series, frame or dict, matched to the rows by its index if it has one."""
-    if isinstance(given, Mapping) and table.ids is None:
-        raise bad_join(f"`{option}=` gives labels by ID, but the rows have no IDs.")
-    given = pd.Series(dict(given), dtype=object) if isinstance(given, Mapping) else given
-    frame, ids = as_frame(given), table.ids
+def labels_in_order(given: Any, table: Table, ids: Any, option: str) -> list[tuple[str | None, Series]]:
+    """Each column of a series, frame or dict with its name, matched to the rows by its index if it has one."""
+    if isinstance(given, Mapping):
+        if ids is None:
+            raise bad_join(f"`{option}=` gives labels by ID, but the rows have no IDs.")
+        given = pd.Series(dict(given), dtype=object)
+    frame, has_index = as_frame(given), isinstance(given, pd.Series | pd.DataFrame)
     if not isinstance(frame, pd.DataFrame):
         frame = pd.DataFrame({name: arrow_series(frame, j) for j, name in enumerate(frame.column_names)})
-    if ids is None and not table.first.is_array and len(frame) == table.length:
-        ids = pd.RangeIndex(table.length)
-    if table.ids is None or not isinstance(given, pd.Series | pd.DataFrame):
+    if ids is None or not has_index:
         table.match_by_position(f"`{option}=`")
-    if (
-        ids is not None
-        and isinstance(given, pd.Series | pd.DataFrame)
-        and not frame.index.equals(pd.Index(ids))
-    ):
+        ids = None if table.first.is_array or len(frame) != table.length else range(table.length)
+    if ids is not None and has_index and not frame.index.equals(pd.Index(ids)):
         advice = " Labels are matched to rows by their index; to match by position, give `labels.to_numpy()`."
         frame = frame.iloc[_match(_texts(ids), _texts(frame.index), f"the index of `{option}=`", advice)]
-    is_named = hasattr(type(given), "columns") or getattr(given, "name", None) not in (None, "")
+    is_named = is_frame(given) or getattr(given, "name", None) not in (None, "")
     return [(str(name) if is_named else None, column) for name, column in frame.items()]
 
 
-def join(table: Table, metadata: Table, design: Collection[Any]) -> tuple[Ints | None, list[str], str]:
-    """Each row's place in the metadata, the column used up, and a note. The table gets the IDs.
+def join(table: Table, metadata: Table, design: Collection[Any]) -> tuple[Any, Any, list[str], list[str]]:
+    """Each row's place in the metadata and its ID, or else None for both; the column used up; and a note.
 
     An ID may be repeated in the table only if `design` names its column.
     """
@@ -79,7 +77,8 @@ def join(table: Table, metadata: Table, design: Collection[Any]) -> tuple[Ints |
                 f"{metadata.title}, and no IDs to join them by. Give both a column of IDs with the same name."
             )
         table.match_by_position(metadata.title)
-        return None, [], f"With no IDs to join by, {metadata.title} was matched to the rows by position."
+        note = f"With no IDs to join by, {metadata.title} was matched to the rows by position."
+        return None, None, [], [note]
     key, known = pair
     rows = _match(key.ids, known.ids, metadata.title)
     if key.ids.has_duplicates and fold(key.name) not in map(fold, design):
@@ -87,9 +86,8 @@ def join(table: Table, metadata: Table, design: Collection[Any]) -> tuple[Ints |
             f"These IDs are repeated in {table.title}: {_repeated(key.ids)}. "
             f"If they are subjects with several rows each, name their column in {flag('clusters')}."
         )
-    table.ids = key.ids
     note = f"Rows were joined to {metadata.title} by {quote(known.name) if known.name else 'ID'}."
-    return rows, [key.name] * key.is_column, note
+    return rows, key.ids, [key.name] * key.is_column, [note]
 
 
 @dataclass(frozen=True)
@@ -148,9 +146,7 @@ def _best_keys(table: Table, metadata: Table) -> tuple[_Key, _Key] | None:
     """The keys that most surely mean the same IDs, or None if rows can be matched only by position."""
     ours, theirs = list(_keys(table, metadata)), list(_keys(metadata, table))
     if not theirs and metadata.names:
-        theirs = [
-            _Key(metadata.names[0], _texts(_columns(metadata, [0], [True])[0]), is_column=True, is_sure=False)
-        ]
+        theirs = [_Key(metadata.names[0], _column(metadata, 0, True), is_column=True, is_sure=False)]
     if not (pairs := [(key, known) for key in ours for known in theirs if key.may_join(known)]):
         return None
     fits = [_Fit.of(*pair) for pair in pairs]
@@ -176,41 +172,22 @@ def _keys(table: Table, other: Table) -> Iterator[_Key]:
     elif not table.first.is_array and _has_leftover_index(other):
         yield _Key("", _texts(range(table.length)), is_column=False, is_sure=False)
     table, shared = table.obs or table, set(map(fold, other.names))
-    names = {
-        j: name
-        for j, name in enumerate(() if table.is_bare else table.names)
-        if not j or names_ids(name) or fold(name) in shared
-    }
-    for name, column in zip(
-        names.values(), _columns(table, list(names), list(map(names_ids, names.values()))), strict=True
-    ):
-        ids = _texts(column)
-        ids = ids.where(~ids.isin(BLANKS), None) if table.first.is_text else ids
-        if len(ids) < table.length or ids.isna().all():
-            continue
-        if names_ids(name) or fold(name) in shared:
-            yield _Key(name, ids, is_column=True, is_sure=True)
-        elif ids.dropna().is_unique:
-            yield _Key(
-                name,
-                ids,
-                is_column=True,
-                is_sure=all(Notation().number(text) is None for text in ids.dropna()),
-            )
+    for position, name in enumerate(() if table.is_bare else table.names):
+        is_named = names_ids(name) or fold(name) in shared
+        ids = _column(table, position, names_ids(name)) if is_named or not position else pd.Index([])
+        if len(ids) == table.length and ids.notna().any() and (is_named or ids.dropna().is_unique):
+            is_sure = is_named or all(Notation().number(text) is None for text in ids.dropna())
+            yield _Key(name, ids, is_column=True, is_sure=is_sure)
 
 
-def _columns(table: Table, positions: list[int], may_be_floats: list[bool]) -> list[list[Any]]:
-    """Columns of floats come back short unless they are allowed: they are no IDs, and would fill the memory."""
+def _column(table: Table, position: int, may_be_floats: bool) -> pd.Index[Any]:
+    """Floats are left out unless they are allowed: they are no IDs, and would fill the memory."""
 
-    def cells(chunk: Chunk) -> list[list[Any]]:
-        columns = map(chunk.column, range(len(positions)))
-        return [
-            own.tolist() if allowed or own.dtype.kind != "f" else []
-            for own, allowed in zip(columns, may_be_floats, strict=True)
-        ]
+    def cells(chunk: Chunk) -> list[Any]:
+        return list(own.tolist() if (own := chunk.column(0)).dtype.kind != "f" or may_be_floats else ())
 
-    pieces = zip(*table.read(positions).then(cells).results(table.workers), strict=True) if positions else []
-    return [[cell for piece in column for cell in piece] for column in pieces]
+    ids = _texts(chain.from_iterable(table.each([position], cells)))
+    return ids.where(~ids.isin(BLANKS), None) if table.first.is_text else ids
 
 
 def _has_leftover_index(table: Table) -> bool:

@@ -1,23 +1,19 @@
 """Deciding what each column is, from its name and its census: numbers, categories, or nothing to compare."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
 from enum import Enum
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
 
 from gmmd.arrays import Floats, Ints
 from gmmd.data import dates
-from gmmd.data.cells import cell_text
-from gmmd.data.census import Census, take_census
+from gmmd.data.census import Census, Censuses
+from gmmd.data.factors import Factor
 from gmmd.data.names import always_names_ids, is_unnamed, names_ids, words
 from gmmd.data.table import Table
 from gmmd.errors import InputError, bad_column, flag
 from gmmd.io.names import fold
-from gmmd.io.notation import Notation
 
 MOST_LEVELS = 200
 LEAST_SUBJECTS = 8  # fewer values, under a name that says nothing, are a category or a scale
@@ -37,70 +33,47 @@ class Kind(Enum):
     MANY = f"more than {MOST_LEVELS} categories"
     NESTED = "several values in a cell"
     SUBJECT = "names the subjects"
+    GROUP = "names the groups"
 
 
 class Judge:
     """Labels can take a column out, as one of subjects, and never bring one in."""
 
-    def __init__(self, table: Table, positions: Sequence[int], groups: Ints, is_chosen: bool) -> None:
+    def __init__(self, table: Table, positions: Ints, groups: Factor, is_chosen: bool) -> None:
         """If the columns were chosen by the user, none is left out."""
-        self.table, self.is_chosen = table, is_chosen
-        self.n_groups = int(np.count_nonzero(np.bincount(groups[groups >= 0])))
-        doubted = [j for j in positions if not table.is_plain[j] or not (is_chosen or self._is_obvious(j))]
-        found = take_census(table, doubted, groups)
-        self._by_part = {
-            j: {label: own[place] for label, own in found.items()} for place, j in enumerate(doubted)
-        }
+        self.table, self.groups, self.is_chosen = table, groups, is_chosen
+        is_doubted = ~table.is_plain[positions]
+        if not is_chosen:
+            is_doubted |= ~np.array([self._is_measured(j) for j in positions.tolist()], bool)
+        self.censuses = Censuses(table, positions[is_doubted], groups.codes)
 
-    def _is_obvious(self, position: int) -> bool:
+    def _is_measured(self, position: int) -> bool:
+        """Whether the first pass has already shown it, which spares a wide table the census."""
         name, (low, high) = self.table.names[position], self.table.ranges[:, position].tolist()
         is_measured = self.table.has_fraction[position] or high - low < LEAST_SUBJECTS - 1
         return bool(is_measured) and not (names_ids(name) or dates.names_dates(name))
 
-    def texts(self, position: int) -> Census:
-        census: Census = reduce(add, self._by_part[position].values())
-        return census if self.table.is_plain[position] else census.recoded(_texts(census))
-
-    def notations(self, position: int) -> Mapping[Hashable, Notation]:
-        """How each part writes this column's numbers."""
-        name, parts = self.table.names[position], self.table.parts
-        return {
-            label: parts[label].notation.of_column(
-                [text for text in _texts(own) if text], name, parts[label].title
-            )
-            for label, own in self._by_part[position].items()
-        }
-
     def kind(self, position: int) -> Kind:
-        if position not in self._by_part:
-            return Kind.NUMBER
-        name, census = self.table.names[position], self.texts(position)
+        name, census = self.table.names[position], self.censuses.pooled(position)
         if self.table.is_plain[position]:
             return self._of_numbers(name, census, census.share, not self.table.has_fraction[position])
-        for declared, kind in ("nested", Kind.NESTED), ("M", Kind.DATE), ("m", Kind.NUMBER):
-            if declared in census.types and (declared == "nested" or len(census.types) == 1):
-                return kind
-        share, notations = reduce(add, self._by_part[position].values()).share, self.notations(position)
-        read = {
-            text: notations[label].number(text)
-            for label, own in self._by_part[position].items()
-            for text in _texts(own)
-            if text
-        }
+        if "lists" in census.types:
+            return Kind.NESTED
+        if census.types in ({"dates"}, {"durations"}):
+            return Kind.DATE if "dates" in census.types else Kind.NUMBER
+        notations, parts = self.censuses.notations(position), self.censuses.by_part[position]
+        read = {text: notations[label].number(text) for label in parts for text in parts[label].texts if text}
+        share, census = census.share, census.recoded(census.texts)
         numbers = np.array([read[text] for text in census.values], float)
         is_word = np.array([read[text] is None for text in census.values], bool)
-        if census.types == {"category"} or not _mostly_numbers(numbers, is_word, census.counts):
+        if census.types == {"categories"} or not _mostly_numbers(numbers, is_word, census.counts):
             return self._of_words(name, census)
         if len(units := sorted({notation.unit.strip() for notation in notations.values()} - {""})) > 1:
-            raise bad_column(
-                f"Column {name!r} is in {units[0]!r} in one table and {units[1]!r} in another.", column=name
-            )
-        # A stray word among the numbers is reported when the cells are read.
-        return (
-            Kind.NUMBER
-            if self.is_chosen
-            else self._of_numbers(name, census.recoded(numbers), share, _are_whole(numbers))
-        )
+            fault = f"is in {units[0]!r} in one table and in {units[1]!r} in another. Convert one of them."
+            raise bad_column(f"Column {name!r} {fault}", column=name)
+        if self.is_chosen:
+            return Kind.NUMBER  # a stray word among them is reported when the cells are read
+        return self._of_numbers(name, census.recoded(numbers), share, _are_whole(numbers))
 
     def _of_numbers(self, name: str, census: Census, share: float, is_whole: bool) -> Kind:
         if not np.isfinite(census.values).any():
@@ -146,28 +119,24 @@ class Judge:
 
     def _are_subjects(self, census: Census, is_named: bool) -> bool:
         """Whether there are many repeated values, each in one group only."""
-        (least, greatest), counts = census.groups * [[1], [-1]], census.counts
-        counts = counts[least <= greatest]  # the others are only in rows without a label
-        if (least < greatest).any() or self.n_groups < 2 or counts.sum() < 1.5 * len(counts):
+        least, greatest = census.groups * [[1], [-1]]
+        counts = census.counts[least <= greatest]  # the others are only in rows without a label
+        if (least < greatest).any() or counts.sum() < 1.5 * len(counts):
             return False
+        n_groups = int(np.count_nonzero(np.bincount(self.groups.codes[self.groups.codes >= 0])))
         if is_named:
-            return len(counts) > self.n_groups
-        return len(counts) >= max(LEAST_SUBJECTS, 2 * self.n_groups) and bool(np.mean(counts > 1) >= 0.8)
-
-    def subjects_error(self, position: int) -> InputError:
-        name, census = self.table.names[position], self.texts(position)
-        return InputError(
-            f"Column {name!r} looks like a subject: its {len(census.values) / census.share:,.0f} values repeat, each "
-            f"in one group only. Rows of one subject are not independent, so name it in {flag('clusters')} to "
-            f"compare whole subjects. If the rows are independent, leave it out with {flag('exclude')}; if it is a "
-            f"measurement, list it in {flag('columns')}.",
-            "subjects",
-            column=name,
-        )
+            return len(counts) > n_groups
+        return len(counts) >= max(LEAST_SUBJECTS, 2 * n_groups) and bool(np.mean(counts > 1) >= 0.8)
 
 
-def _texts(census: Census) -> Any:
-    return np.array(list(map(cell_text, census.values)), object)
+def subjects_error(name: str, census: Census) -> InputError:
+    message = (
+        f"Column {name!r} looks like a subject: its {len(census.values) / census.share:,.0f} values repeat, each "
+        f"in one group only. Rows of one subject are not independent, so name it in {flag('clusters')} to "
+        f"compare whole subjects. If the rows are independent, leave it out with {flag('exclude')}; if it is a "
+        f"measurement, list it in {flag('columns')}."
+    )
+    return InputError(message, "subjects", column=name)
 
 
 def _is_counter(counts: Ints, low: float, span: float, share: float, is_unbroken: bool) -> bool:

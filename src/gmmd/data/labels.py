@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import Ints
-from gmmd.data.factors import Factor, combine, concatenate, factorize
+from gmmd.data.factors import Factor, code_type, combine, concatenate, factorize
 from gmmd.data.table import Table
-from gmmd.errors import bad_groups, unknown
+from gmmd.errors import bad_groups, bad_option, flag, unknown
 from gmmd.io.objects import host_array, is_dask, is_frame, is_series
+from gmmd.io.source import Source
 
 MOST_NAMES = 8  # a longer list is labels, not names of columns
 
@@ -27,25 +27,45 @@ def possible_names(*options: Any) -> list[Any]:
 
 def attached(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """A Dask frame with its Dask labels as columns, since computed apart they might come in another order."""
-    for option, given in options.items() if is_dask(data) and is_frame(data) else ():
-        if is_dask(given) and hasattr(given, "index"):
-            columns = (
-                {f"{option}={name}": given[name] for name in given}
-                if given.ndim == 2
-                else {f"{option}={given.name}": given}
-            )
+    for option, given in options.items():
+        if is_dask(data) and is_frame(data) and is_dask(given) and hasattr(given, "index"):
+            series = [given[name] for name in given.columns] if is_frame(given) else [given]
+            columns = {f"{option}={own.name}": own for own in series}
             data, options = data.assign(**columns), options | {option: list(columns)}
     return data, options
 
 
 class Labeller:
-    """Turns those options into factors, and remembers which columns they used up."""
+    """Turns those options into factors, and remembers which columns they and the join used up."""
 
-    def __init__(self, table: Table, metadata: Table | None, joined: Ints | None) -> None:
-        """`joined` holds each row's place in the metadata."""
-        self.table, self.metadata, self.joined, self.used = table, metadata, joined, list[str]()
+    def __init__(self, table: Table, metadata: Source | None, options: Mapping[str, Any]) -> None:
+        self.table, self.options, self.notes, self.reserved = table, options, list[str](), list[str]()
+        self.metadata, self.ids, self._places, self._is_named = None, None, None, False
+        if metadata is not None:
+            from gmmd.data.joins import join
 
-    def factor(self, option: str, given: Any) -> Factor:
+            metadata = replace(metadata, title="the metadata") if metadata.title == Source.title else metadata
+            self.metadata = Table({0: metadata}, table.workers, labels=table.label_names)
+            design = possible_names(options["strata"], options["clusters"])
+            self._places, self.ids, self.reserved, self.notes = join(table, self.metadata, design)
+
+    def factors(self) -> dict[str, Factor]:
+        found = {name: self._factor(name, given) for name, given in self.options.items() if given is not None}
+        if self.metadata is not None and not self._is_named:
+            raise bad_option(f"{flag('metadata')} is not used. Name one of its columns in {flag('by')}.")
+        return found if "by" in found else found | {"by": self._of_parts()}
+
+    def _of_parts(self) -> Factor:
+        labels = list(self.table.parts)
+        if labels == [None] or (len(labels) == 1 and self.table.first.locate):
+            raise bad_groups(
+                f"Say which rows make a group: give {flag('by')} a column's name or one label for each row, "
+                "or give one table for each group."
+            )
+        codes = np.arange(len(labels), dtype=code_type(len(labels)))
+        return Factor(None, codes.repeat(self.table.part_lengths()), labels)
+
+    def _factor(self, option: str, given: Any) -> Factor:
         table, names = self.table, possible_names(given)
         is_short = bool(names) and isinstance(names[0], str) and len(names) != table.length
         may_be_names = len(set(names)) == len(names) and (table.first.is_named or len(names) != table.length)
@@ -54,59 +74,47 @@ class Labeller:
         if isinstance(given, Mapping) and given.keys() == table.parts.keys():
             given = [given[label] for label in table.parts]
         if isinstance(given, list | tuple) and 1 < len(given) == len(table.parts) != table.length:
-            own = [Table({0: part}, table.workers, []) for part in table.parts.values()]
             table.match_by_position(f"`{option}=`")
-            return concatenate([_from_labels(option, *each) for each in zip(given, own, strict=True)])
-        return _from_labels(option, given, table)
+            tables = [Table({0: part}, table.workers) for part in table.parts.values()]
+            factors = [_from_labels(option, labels, own) for labels, own in zip(given, tables, strict=True)]
+            return concatenate(factors, factors[0].name)
+        return _from_labels(option, given, table, self.ids)
 
     def _find(self, name: Any) -> Factor | None:
         if self.metadata is None or (factor := self.metadata.factor(name)) is None:
             return self.table.factor(name)
-        return factor if self.joined is None else replace(factor, codes=factor.codes[self.joined])
+        return factor if self._places is None else replace(factor, codes=factor.codes[self._places])
 
     def _column(self, option: str, name: Any) -> Factor:
         if (factor := self._find(name)) is not None:
-            self.used.append(str(factor.name))
+            self._is_named = True
+            self.reserved.append(str(factor.name))
             return replace(factor, name=str(factor.name).removeprefix(f"{option}="))
-        places = [
-            own
-            for own in (self.metadata, self.table.obs, self.table)
-            if own and own.first.is_named and own.names
-        ]
-        if not places:
+        places = [own for own in (self.metadata, self.table.obs, self.table) if own and own.first.is_named]
+        names = [name for own in places for name in (*own.first.index_names, *own.names) if name]
+        if not names:
             raise bad_groups(
                 f"`{option}={name!r}` names a column, but {self.table.title} has no named columns. Give "
                 "one label for each row, or a table of them as `metadata=` (`--metadata`)."
             )
-        names = list(
-            dict.fromkeys(own for place in places for own in (*place.first.index_names, *place.names) if own)
-        )
-        raise unknown(
-            "column", name, option, names, " or ".join(dict.fromkeys(place.title for place in places))
-        )
+        titles = " or ".join(dict.fromkeys(own.title for own in places if own.names))
+        raise unknown("column", name, option, list(dict.fromkeys(names)), titles)
 
 
-def _from_labels(option: str, given: Any, table: Table) -> Factor:
+def _from_labels(option: str, given: Any, table: Table, joined_ids: Any = None) -> Factor:
     given = given.compute() if is_dask(given) else given
     if isinstance(given, Mapping) or is_series(given) or is_frame(given):
         from gmmd.data.joins import labels_in_order
 
-        factors = [
-            _checked(option, labels, own, table) for own, labels in labels_in_order(given, table, option)
-        ]
-        return combine(factors)
-    if not isinstance(given, Iterable) or isinstance(given, set | frozenset):
+        columns = labels_in_order(given, table, table.ids if joined_ids is None else joined_ids, option)
+    elif hasattr(given, "shape") or (isinstance(given, Iterable) and not isinstance(given, set | frozenset)):
+        table.match_by_position(f"`{option}=`")
+        given = host_array(given) if hasattr(given, "shape") else list(given)
+        if len(shape := getattr(given, "shape", [0])) != 1 and shape[1:] != (1,):
+            raise bad_groups(f"`{option}=` needs one label for each row, but its shape is {shape}.")
+        columns = [(None, given[:, 0] if len(shape) == 2 else given)]
+    else:
         raise bad_groups(f"`{option}=` takes the name of a column or one label for each row, not {given!r}.")
-    table.match_by_position(f"`{option}=`")
-    given = host_array(given) if hasattr(given, "shape") else list(given)
-    if isinstance(given, np.ndarray) and given.ndim != 1:
-        if given.shape[1:] != (1,):
-            raise bad_groups(f"`{option}=` needs one label for each row, but its shape is {given.shape}.")
-        given = given[:, 0]
-    return _checked(option, given, None, table)
-
-
-def _checked(option: str, labels: Any, name: str | None, table: Table) -> Factor:
-    if len(labels) != table.length:
-        raise bad_groups(f"`{option}=` has {len(labels):,} labels for {table.length:,} rows.")
-    return factorize(labels, name)
+    if (count := len(columns[0][1])) != table.length:
+        raise bad_groups(f"`{option}=` has {count:,} labels for {table.length:,} rows.")
+    return combine([factorize(labels, name) for name, labels in columns])

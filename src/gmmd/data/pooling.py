@@ -55,3 +55,9 @@ def _with_columns(part: Source, names: Sequence[str]) -> Source:
     if part.names == names or not part.is_named:
         return replace(part, names=names)
     return part.select(Finder(part.names, part.title).require_all(names, "columns"), names)
+
+
+def still_present(names: Sequence[Any], parts: Parts) -> list[Any]:
+    """Without those that only some of the parts have, which aligning has removed."""
+    finders = [Finder(part.names, part.title) for part in parts.values()]
+    return [name for name in names if len({bool(finder.find_all(name)) for finder in finders}) == 1]

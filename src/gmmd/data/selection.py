@@ -1,39 +1,62 @@
 """Which rows are used, and whether they make groups that can be compared."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from gmmd.arrays import Mask
 from gmmd.data.factors import Factor
-from gmmd.errors import bad_groups, flag, listing
+from gmmd.data.table import Table
+from gmmd.errors import bad_cell, bad_groups, flag, listing
 from gmmd.limits import LIMITS, check_limit
+
+_LABELS = {"by": "label", "strata": "stratum", "clusters": "cluster"}
 
 
 class Selection:
-    """The rows still in use, and why the others went."""
+    """The rows still in use, their groups, and why the others went."""
 
-    def __init__(self) -> None:
+    def __init__(self, table: Table, factors: Mapping[str, Factor], wanted: Any, missing: str) -> None:
+        """It keeps the rows that have all their labels and are in the `wanted` groups; None is all of those."""
         self.keep: Mask | None = None  # None while it is all of them
-        self.left_out: dict[str, int] = {}
+        self.left_out, self.missing, self._all_groups = dict[str, int](), missing, factors["by"]
+        for option, factor in factors.items():
+            if factor.codes.min() < 0 and missing == "raise":
+                where = table.place(int(factor.codes.argmin()))
+                advice = f"Set {flag('missing')} to 'keep' or 'drop' to leave such rows out."
+                raise bad_cell(f"The label for {flag(option)} is blank at {where}. {advice}", place=where)
+            self._drop(factor.codes < 0, f"with a blank {_LABELS[option]}")
+        if wanted is not None:
+            present = factors["by"].compact(self.keep)  # a category with no rows in use is no group
+            chosen = dict.fromkeys(present.labels[present.code_of(label, "groups")] for label in wanted)
+            self._all_groups = factors["by"].mapped(factors["by"].labels, list(chosen))
+            self._drop(self._all_groups.codes < 0, "in other groups")
+        self.groups = self._checked(self._all_groups.compact(self.keep))
 
-    def drop(self, rows: Mask, reason: str) -> None:
+    def kept(self) -> Any:
+        return None if self.keep is None else np.flatnonzero(self.keep).astype(np.int32)
+
+    def _drop(self, rows: Mask, reason: str) -> None:
         rows = rows if self.keep is None else rows & self.keep
         if count := int(np.count_nonzero(rows)):
             self.left_out[reason] = count
             self.keep = ~rows if self.keep is None else self.keep & ~rows
 
-    def choose(self, groups: Factor, wanted: list[Any]) -> Factor:
-        """Keep only the wanted groups, in the order in which they are asked for."""
-        present = groups.compact(self.keep)  # a category with no rows in use is no group
-        chosen = dict.fromkeys(present.labels[present.code_of(label, "groups")] for label in wanted)
-        groups = groups.mapped(groups.labels, list(chosen))
-        self.drop(groups.codes < 0, "in other groups")
-        return groups
+    def drop_incomplete(self, is_incomplete: Mask) -> None:
+        """Drop these of the rows in use. No group may vanish unnoticed."""
+        rows = np.zeros(len(self._all_groups.codes), bool)
+        rows[np.s_[:] if self.keep is None else self.keep] = is_incomplete
+        self._drop(rows, "with a blank cell")
+        remaining = self._all_groups.compact(self.keep)
+        if gone := [label for label in self.groups.labels if label not in remaining.labels]:
+            advice = (
+                f"Set {flag('missing')} to 'keep', or leave out the blank columns with {flag('exclude')}."
+            )
+            raise bad_groups(f"Every row of group {gone[0]!r} has a blank. {advice}")
+        self.groups = self._checked(remaining)
 
-    def checked_groups(self, groups: Factor) -> Factor:
-        """The groups of the rows in use: at least two, each of at least two rows."""
-        groups = groups.compact(self.keep)
+    def _checked(self, groups: Factor) -> Factor:
         labels, counts = groups.labels, groups.sizes()
         if 2 <= len(labels) <= LIMITS["groups"] and counts.min() >= 2:
             return groups
@@ -49,6 +72,7 @@ class Selection:
             check_limit("groups", len(labels))
             single = [labels[code] for code in np.flatnonzero(counts == 1).tolist()]
             fault = f"Group {listing(single)} has" if len(single) == 1 else f"Groups {listing(single)} have"
-            fault += f" only one row, and a group needs at least two. Choose the others with {flag('groups')}, or merge small groups."
+            fault += " only one row, and a group needs at least two. "
+            fault += f"Choose the others with {flag('groups')}, or merge small groups."
         gone = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
         raise bad_groups(f"{fault} Rows left out: {gone}." if gone else fault)

@@ -1,18 +1,17 @@
 """The pooled sources after a first pass: their lengths, their labels, and which columns are plain numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, chain
-from typing import Any
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, column_ranges, widened
+from gmmd.arrays import Floats, Ints, Mask, column_ranges, has_fractions, widened
 from gmmd.data.factors import Factor, concatenate, factorize, in_order
 from gmmd.data.pooling import Parts, align
-from gmmd.errors import InputError, bad_groups, bad_join
+from gmmd.errors import bad_groups, bad_join
 from gmmd.io.chunks import Chunks
 from gmmd.io.names import Finder, fold
 from gmmd.io.notation import BLANKS, clean
@@ -21,111 +20,93 @@ from gmmd.limits import check_limit
 from gmmd.workers import Workers
 
 
+class Piece(NamedTuple):
+    """What the first pass keeps of a chunk."""
+
+    part: Hashable
+    length: int
+    hashes: Any
+    labels: list[Factor]
+
+
 class Table:
-    def __init__(
-        self, parts: Parts, workers: Workers, wanted: Sequence[Any] | None, labels: Sequence[Any] = ()
-    ) -> None:
-        """Only the `wanted` columns are looked at, by default all, and those that may hold `labels`."""
+    def __init__(self, parts: Parts, workers: Workers, wanted: Any = (), labels: Sequence[Any] = ()) -> None:
+        """It looks at the columns named in `wanted`, or at all if that is None, and keeps those in `labels`."""
         self.parts, self.workers, self.label_names = parts, workers, labels
-        self.first = first = next(iter(parts.values()))
-        self.names, self.title = first.names, first.title if len(parts) == 1 else Source.title
-        self.finder, self.is_bare = (
-            Finder(self.names, self.title),
-            all(part.is_bare for part in parts.values()),
-        )
-        held = sorted({j for name in labels if (j := self.finder.find(name)) is not None})
-        named = [j for name in wanted or () for j in self.finder.find_all(name)]
-        looked = np.arange(len(self.names)) if wanted is None else np.array(sorted({*held, *named}), np.intp)
-
-        self.ranges = np.outer(
-            [np.inf, -np.inf], np.ones(len(self.names))
-        )  # NaN unless plain numbers, all filled
+        self.first = next(iter(parts.values()))
+        self.names, self.title = self.first.names, self.first.title if len(parts) == 1 else Source.title
+        self.finder = Finder(self.names, self.title)
+        self.is_bare = all(part.is_bare for part in parts.values())
         self.is_plain, self.has_fraction = np.ones(len(self.names), bool), np.zeros(len(self.names), bool)
-        self.lengths: dict[Hashable, list[int]] = {label: [] for label in parts}  # of each part's chunks
-        self._hashes: dict[Hashable, list[Any]] = {label: [] for label in parts}
-        self.length, self._labels_travel, found = 0, True, []
-        look = partial(_look, np.searchsorted(looked, held).tolist(), not self.is_bare)
-        for label, part in parts.items():
-            for length, hashes, factors, is_plain, has_fraction, ranges in (
-                part.read(looked).then(look).results(workers)
-            ):
-                self.length += length
-                check_limit("rows", self.length)
-                self.lengths[label].append(length)
-                self._hashes[label].append(hashes)
-                self.is_plain[looked] &= is_plain
-                self.has_fraction[looked] |= has_fraction
-                self.ranges[:, looked] = widened(self.ranges[:, looked], ranges)
-                found.append([_tidy(factor) for factor in factors] if part.is_text else factors)
-            if not any(self.lengths[label]):
-                raise (
-                    bad_groups(f"Group {label!r} has no rows.")
-                    if len(parts) > 1
-                    else InputError(f"There are no rows in {self.title}.")
-                )
-        self._factors = {j: concatenate(own) for j, own in zip(held, zip(*found, strict=True), strict=True)}
+        self.ranges = column_ranges(np.empty((0, len(self.names))))  # NaN unless all cells are plain numbers
+        self.pieces, self.length, self._labels_travel = list[Piece](), 0, True
 
-    def read(self, columns: Sequence[int] | Ints) -> Chunks:
+        self._held = sorted({j for name in labels if (j := self.finder.find(name)) is not None})
+        named = {j for name in wanted or () for j in self.finder.find_all(name)}
+        looked = (
+            np.arange(len(self.names)) if wanted is None else np.array(sorted({*self._held, *named}), int)
+        )
+        for label in parts:
+            self._survey(label, looked)
+
+    def _survey(self, label: Hashable, looked: Ints) -> None:
+        part, start = self.parts[label], self.length
+        look = partial(_look, label, np.searchsorted(looked, self._held), not self.is_bare, part.is_text)
+        for piece, is_plain, has_fraction, ranges in part.read(looked).then(look).results(self.workers):
+            self.pieces.append(piece)
+            self.length += piece.length
+            check_limit("rows", self.length)
+            self.is_plain[looked] &= is_plain
+            self.has_fraction[looked] |= has_fraction
+            self.ranges[:, looked] = widened(self.ranges[:, looked], ranges)
+        if self.length == start:
+            is_alone = len(self.parts) == 1
+            raise bad_groups(
+                f"There are no rows in {part.title}." if is_alone else f"Group {label!r} has no rows."
+            )
+
+    def read(self, columns: Any) -> Chunks:
         """These columns, with the rows as they came on the first pass."""
-        return Chunks.pooled([self._read(label, columns) for label in self.parts])
+        chunks = Chunks.pooled([part.read(np.asarray(columns, int)) for part in self.parts.values()])
+        in_order = partial(Chunk.in_order, may_move=self._labels_travel)
+        return chunks.then(in_order, [piece.hashes for piece in self.pieces])
 
-    def _read(self, label: Hashable, columns: Sequence[int] | Ints) -> Chunks:
-        chunks = self.parts[label].read(np.asarray(columns, np.intp))
-        return chunks.then(partial(Chunk.in_order, may_move=self._labels_travel), self._hashes[label])
+    def each(self, columns: Any, work: Callable[..., Any], *details: Sequence[Any]) -> Iterator[Any]:
+        return self.read(columns).then(work, *details).results(self.workers)
+
+    def by_chunk(self, values: Any) -> list[Any]:
+        """One value a row, cut as the rows are."""
+        return np.split(values, np.cumsum([piece.length for piece in self.pieces[:-1]], dtype=int))
+
+    def part_lengths(self) -> list[int]:
+        return [sum(piece.length for piece in own) for _, own in groupby(self.pieces, attrgetter("part"))]
 
     def match_by_position(self, labels: str) -> None:
         """From now on, rows that come in another order are an error: the labels might follow either."""
         self._labels_travel = False
         if any(part.is_shuffled for part in self.parts.values()):
             raise bad_join(
-                f"After a merge or shuffle, Dask keeps no order of rows, so {labels} cannot be matched to them by "
-                "position. Keep the labels in a column of the frame, or call `.persist()` on it first."
+                f"After a merge or shuffle, Dask keeps no order of rows, so {labels} cannot be matched to them "
+                "by position. Keep the labels in a column of the frame, or call `.persist()` on it first."
             )
 
-    @property
-    def chunk_lengths(self) -> list[int]:
-        return list(chain.from_iterable(self.lengths.values()))
-
-    def by_chunk(self, values: Any) -> list[Any]:
-        """One value a row, cut as the rows are."""
-        return np.split(values, list(accumulate(self.chunk_lengths))[:-1])
-
-    def owners(self) -> list[Hashable]:
-        """The part that each chunk belongs to."""
-        return [label for label, lengths in self.lengths.items() for _ in lengths]
-
     def factor(self, name: Any) -> Factor | None:
-        """The labels of this name, which must be one of those given at the start."""
-        for side in self.sides(name):
-            if (factor := side.factor(name)) is not None:
-                return factor
+        """The labels of this name, which was given at the start: in `.obs`, the index or the columns."""
+        if self.obs is not None and (factor := self.obs.factor(name)) is not None:
+            return factor
+        for level in (own for own in self.first.index_names if own is not None and fold(own) == fold(name)):
+            if self.ids is not None and level in self.ids.names:
+                return _labels(self.ids.get_level_values(level).to_series(), self.first.is_text, level)
         if (position := self.finder.find(name)) is None:
             return None
-        return Factor(self.names[position], self._factors[position].codes, self._factors[position].labels)
-
-    def sides(self, name: Any = None) -> Iterator[Table]:
-        """The tables beside this one that may hold labels: an AnnData's `.obs`, and the named levels of an index."""
-        if self.obs is not None:
-            yield self.obs
-        levels = [
-            own
-            for own in self.first.index_names
-            if own is not None and name is not None and fold(own) == fold(name)
-        ]
-        if levels and self.ids is not None and levels[0] in self.ids.names:
-            from gmmd.io.frames import frame_source
-
-            source = frame_source({levels[0]: self.ids.get_level_values(levels[0])})
-            yield Table({0: source}, self.workers, [], [name])
+        place = self._held.index(position)
+        return concatenate([piece.labels[place] for piece in self.pieces], self.names[position])
 
     @cached_property
-    def obs(self) -> Table | None:
-        sides = {label: part.obs for label, part in self.parts.items() if part.obs is not None}
-        return (
-            Table(align(sides, [], []), self.workers, [], self.label_names)
-            if len(sides) == len(self.parts)
-            else None
-        )
+    def obs(self) -> "Table | None":
+        if len(sides := {label: own.obs for label, own in self.parts.items() if own.obs}) < len(self.parts):
+            return None
+        return Table(align(sides, [], []), self.workers, labels=self.label_names)
 
     @cached_property
     def ids(self) -> Any:
@@ -133,70 +114,51 @@ class Table:
         return self.id_reader()()
 
     def id_reader(self) -> Callable[[], Any]:
-        """Gives the IDs when called, since for a stream that takes a pass."""
-        if "ids" in vars(self) or not all(
-            part.index_names or part.ids is not None for part in self.parts.values()
-        ):
-            return partial(_as_given, vars(self).get("ids"))
-        pieces = [
-            self._read(label, []).then(_index) if part.ids is None else Chunks.held([part.ids])
-            for label, part in self.parts.items()
-        ]
-        is_dask = any(hashes[0] is not None for hashes in self._hashes.values())
-        return partial(_ids, Chunks.pooled(pieces), self.workers, is_dask)
+        """Gives the IDs when it is called, since that may take a pass."""
+        parts = self.parts.values()
+        if all(part.ids is not None for part in parts):
+            pieces = Chunks.held(part.ids for part in parts)
+        elif all(part.index_names for part in parts):
+            pieces = self.read([]).then(attrgetter("index"))
+        else:
+            pieces = Chunks.held([None])
+        return partial(gather_ids, pieces, self.workers, self.pieces[0].hashes is not None)
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
-        inside = row
-        for label, part in self.parts.items():
-            if inside < sum(self.lengths[label]):
-                group = f" of group {label!r}" * (len(self.parts) > 1)
-                return (
-                    part.locate(inside)
-                    if part.locate
-                    else f"row {inside if self.ids is None else self.ids[row]}{group}"
-                )
-            inside -= sum(self.lengths[label])
-        raise IndexError(row)
+        starts = np.cumsum([0, *self.part_lengths()])
+        label, part = list(self.parts.items())[number := int(starts.searchsorted(row, "right")) - 1]
+        if part.locate:
+            return part.locate(row - int(starts[number]))
+        group = f" of group {label!r}" * (len(self.parts) > 1)
+        return f"row {row - starts[number] if self.ids is None else self.ids[row]}{group}"
 
 
-def _look(held: list[int], is_judged: bool, chunk: Chunk) -> tuple[Any, ...]:
+def _look(
+    part: Hashable, held: Ints, is_judged: bool, is_text: bool, chunk: Chunk
+) -> tuple[Piece, Mask, Mask, Floats]:
     is_plain = chunk.slots >= 0
-    numbers, ranges = chunk.matrix(is_plain), np.full((2, len(is_plain)), np.nan)
-    ranges[:, is_plain], has_fraction = column_ranges(numbers), np.zeros(len(is_plain), bool)
-    if is_judged and isinstance(numbers, np.ndarray) and numbers.dtype.kind == "f":
-        seen = _have_fractions(numbers[:100])
-        seen[~seen] = _have_fractions(numbers[:, ~seen])
-        has_fraction[is_plain] = seen
-    factors = [factorize(chunk.column(j)) for j in held]
-    return len(chunk), chunk.hashes, factors, is_plain, has_fraction, ranges
+    ranges, has_fraction = np.full((2, len(is_plain)), np.nan), np.zeros(len(is_plain), bool)
+    ranges[:, is_plain] = column_ranges(numbers := chunk.matrix(is_plain))
+    if is_judged and isinstance(numbers, np.ndarray):
+        has_fraction[is_plain] = has_fractions(numbers)
+    labels = [_labels(chunk.column(j), is_text) for j in held]
+    return Piece(part, len(chunk), chunk.hashes, labels), is_plain, has_fraction, ranges
 
 
-def _have_fractions(numbers: Floats) -> Any:
-    return (np.floor(numbers) < numbers).any(axis=0)
+def _labels(column: Any, is_text: bool, name: str | None = None) -> Factor:
+    factor = factorize(column, name)
+    names = [clean(str(label)) for label in factor.labels] if is_text else None
+    return factor if names is None else factor.mapped(names, in_order(list(set(names) - BLANKS)))
 
 
-def _tidy(factor: Factor) -> Factor:
-    """A text file's labels."""
-    names = [clean(str(label)) for label in factor.labels]
-    return factor.mapped(names, in_order(list(set(names) - BLANKS)))
-
-
-def _index(chunk: Chunk) -> Any:
-    return chunk.index
-
-
-def _as_given(ids: Any) -> Any:
-    return ids
-
-
-def _ids(pieces: Chunks, workers: Workers, is_dask: bool) -> Any:
+def gather_ids(pieces: Chunks, workers: Workers, is_dask: bool = False) -> Any:
     first, *others = pieces.results(workers)
-    if isinstance(first, tuple):  # a matrix's
+    if first is None or isinstance(first, tuple):  # a matrix's need no pandas
         return first
     from gmmd.io.frames import is_default
 
     index = first.append(others) if others else first
-    # Dask numbers each partition's rows from 0 after a merge, or when it reads text.
+    # Dask counts each partition's rows from 0 after a merge, or when it reads text.
     is_count = is_dask and index.name is None and index.dtype.kind == "i" and index.has_duplicates
     return None if is_count or is_default(index) else index

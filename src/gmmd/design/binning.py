@@ -3,8 +3,6 @@
 See docs/methods.md, The permutation test, and Designs.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from gmmd.arrays import Ints, Mask, run_starts

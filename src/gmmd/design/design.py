@@ -1,7 +1,5 @@
 """The study's units, with their groups and strata, checked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

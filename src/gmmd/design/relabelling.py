@@ -1,7 +1,5 @@
 """The relabellings that a set of bins allows: counted, listed, or drawn at random."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 

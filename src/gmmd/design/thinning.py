@@ -4,8 +4,6 @@ A large cluster's mean is less noisy, so sizes that differ by group would pass f
 See docs/methods.md, Designs.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

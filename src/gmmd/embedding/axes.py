@@ -1,7 +1,5 @@
 """Principal axes of the pooled rows, for changes along quiet directions and in correlations."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, as_dense, ratio, slices

@@ -4,8 +4,6 @@ Views that see the same differences cost little together, so a weight is a share
 docs/methods.md, The default test.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from operator import itemgetter

@@ -1,7 +1,5 @@
 """Kernels fitted to a space: their bandwidths, and the fastest tiles that are accurate enough for them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -3,8 +3,6 @@
 Their widths follow the data, so they work alike in tight clusters, thin tails and under any distance.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

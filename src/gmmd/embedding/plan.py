@@ -1,7 +1,5 @@
 """The views of one test, and what the engine must add up for them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

@@ -3,8 +3,6 @@
 They are the components of Neyman's smooth test. See docs/methods.md, The default test.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from gmmd.arrays import Floats, Ints, as_dense, is_sparse, ratio, slices

@@ -1,7 +1,5 @@
 """The two ways to a summary: every pair exactly, or landmarks in linear time."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any

@@ -3,8 +3,6 @@
 The features are those of Williams and Seeger (2001). See docs/methods.md, Linear time.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

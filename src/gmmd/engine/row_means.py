@@ -1,7 +1,5 @@
 """Each row's mean kernel value with the groups, which the paper's statistics need."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

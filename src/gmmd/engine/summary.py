@@ -1,7 +1,5 @@
 """The summary: all that the statistics know of the rows, whichever engine read them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self

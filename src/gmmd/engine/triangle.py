@@ -1,7 +1,5 @@
 """One pass over the upper triangle of all pairs of rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

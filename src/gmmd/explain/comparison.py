@@ -1,7 +1,5 @@
 """A finished test, with its follow-ups as methods. Each only asks the room that does the work."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Show that groups are alike: every view's effect is below a margin. See docs/methods.md, Intervals."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

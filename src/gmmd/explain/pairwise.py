@@ -1,7 +1,5 @@
 """Which groups differ. Each pair is relabelled on its own, so other groups' differences cannot leak in."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass

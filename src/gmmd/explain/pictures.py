@@ -1,7 +1,5 @@
 """The numbers behind the pictures: a map of the rows, columns by group, and the null distribution."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """Where groups differ: the witness function, and the rows at which it is highest (Gretton and others, 2012)."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Where tiles are computed: NumPy on the host, or another array library on its own device."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Ways to fill a tile with squared distances, or with ready kernel values."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """SciPy's metrics by name: which are Euclidean in disguise, and which rows they cannot take."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias

@@ -1,7 +1,5 @@
 """A file to read, with whatever should not be left to detection."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """Finding the column names among the first rows of a file, below any titles."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 

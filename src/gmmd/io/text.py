@@ -1,7 +1,5 @@
 """A delimited file as text and as records: its encoding and its separator."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

@@ -1,7 +1,5 @@
 """Excel and OpenDocument workbooks. A sheet is read as the text it would be saved as."""
 
-from __future__ import annotations
-
 import csv
 import io
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Panels put together into figures, sized for what they hold."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """Templates, in which every value is escaped unless it is marked as safe."""
 
-from __future__ import annotations
-
 import math
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """The summary's account of what was done, joined into a methods paragraph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from importlib.metadata import version
 

@@ -1,7 +1,5 @@
 """Panels on the rows themselves: the map, and one column by group."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Sequence
 

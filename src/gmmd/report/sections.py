@@ -1,7 +1,5 @@
 """What the page shows, and how much of it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from typing import Any

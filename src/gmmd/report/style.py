@@ -1,7 +1,5 @@
 """The look that all panels share."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 from typing import Any

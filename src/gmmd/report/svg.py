@@ -1,7 +1,5 @@
 """Figures as SVG that can sit inside a page, with the same bytes on every run."""
 
-from __future__ import annotations
-
 import io
 import re
 import warnings

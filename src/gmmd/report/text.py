@@ -1,7 +1,5 @@
 """A result in plain words, for the terminal and the report alike."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Remove f(x) + f(y) from sums by bin, so that only what tells groups apart is left."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from gmmd.arrays import Floats, Ints, ratio, run_starts, slices, sum_by

@@ -1,7 +1,5 @@
 """GMMD² from a summary, adjusted for strata, and the analysis of variance that goes with it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ Everything here treats the observed relabelling like any other, so the level sta
 docs/methods.md, The default test.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from gmmd.arrays import Floats, ratio

@@ -3,8 +3,6 @@
 See docs/methods.md, Intervals.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -116,6 +114,7 @@ class Replicates:
         effects = centre(parts, self.size, family, self.size)
         steepest = 4 * largest_eigenvalue(parts.__matmul__, parts[np.vecdot(parts, parts).argmax()])
         floor = self._second_order(parts, crude)
+        steepest *= steepest**2 > 1e-12 * floor  # in a tiny design, centring leaves only rounding
 
         influence: Floats = effects @ self.total
         if pull is not None:

@@ -3,8 +3,6 @@
 They are Mielke's moments for MRPP, extended to several swap sets. See docs/methods.md, Moments.
 """
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from itertools import combinations, pairwise, permutations, product

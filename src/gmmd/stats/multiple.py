@@ -1,7 +1,5 @@
 """P-values adjusted for many tests, by Holm (1979) or by Benjamini and Hochberg (1995)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from gmmd.arrays import Floats

@@ -1,7 +1,5 @@
 """Say which view tells most about a difference. No p-value depends on this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -3,8 +3,6 @@
 See docs/paper.md, which numbers the formulas as the paper does.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

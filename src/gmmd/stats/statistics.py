@@ -1,7 +1,5 @@
 """Each view's statistic under many relabellings at once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How the groups' own sums become one statistic. See docs/methods.md, The permutation test."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
