@@ -39,17 +39,7 @@ __all__ = [
     "compare",
     "estimate",
 ]
-_HOMES = (
-    "errors",
-    "kernels",
-    "io.file",
-    "engine.engines",
-    "stats.methods",
-    "explain.table",
-    "precomputed",
-    "data.schema",
-    "api",
-)
+_HOMES = "errors kernels io.file engine.engines stats.methods explain.table precomputed data.schema api"
 
 
 def __dir__() -> list[str]:
@@ -62,6 +52,6 @@ if not TYPE_CHECKING:
         """Names load on first use, so that `import gmmd` and a Dask worker pay only for what they need."""
         if name not in __all__:
             raise AttributeError(f"module 'gmmd' has no attribute {name!r}")
-        modules = (import_module(f"gmmd.{home}") for home in _HOMES)
+        modules = (import_module(f"gmmd.{home}") for home in _HOMES.split())
         globals()[name] = found = next(vars(module)[name] for module in modules if name in vars(module))
         return found

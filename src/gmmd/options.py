@@ -52,9 +52,7 @@ class Options:
     ) -> Options:
         """From the options as users give them."""
         engine, method = _named("engine", engine, Engine, ENGINES), _named("method", method, Method, METHODS)
-        where = {
-            name: value for name, value in (("threads", threads), ("client", client)) if value is not None
-        }
+        where = {name: own for name, own in {"threads": threads, "client": client}.items() if own is not None}
         if threads is not None:
             check_count("threads", threads)
         if any(getattr(engine, name, None) is not None for name in where):
@@ -62,16 +60,8 @@ class Options:
         if scale is not None and not isinstance(scale, bool | np.bool_):
             raise bad_option(f"scale= takes True, False or None, not {scale!r}.")
         workers = Workers(*(where.get(name, getattr(engine, name, None)) for name in ("threads", "client")))
-        return cls(
-            _kernels(kernel),
-            canonical(metric),
-            scale,
-            method,
-            engine,
-            device_for(device, data),
-            workers,
-            _seed(rng),
-        )
+        kernels, place = _kernels(kernel), device_for(device, data)
+        return cls(kernels, canonical(metric), scale, method, engine, place, workers, _seed(rng))
 
     def check_matrix(self, matrix: Precomputed) -> None:
         if self.metric != "euclidean" or self.scale:
@@ -100,7 +90,8 @@ class Options:
 
     def kernels_for(self, matrix: Precomputed | None, design: Design) -> list[Kernel] | None:
         """The kernels in use, once the method is seen to take them and the design. None is the default test."""
-        kernels, method = [Given()] if isinstance(matrix, Gram) else self.kernels, self.method
+        kernels: list[Kernel] | None = [Given()] if isinstance(matrix, Gram) else self.kernels
+        method = self.method
         if method and not method.takes_designs and not design.is_free:
             raise bad_option(
                 f"{type(method).__name__}() assumes many independent rows that can all swap labels, which strata and "
@@ -110,23 +101,16 @@ class Options:
             kernels = [Gaussian()]
         if isinstance(method, Normal):
             _check_normal(kernels or [], self.engine)
-        if (
-            method
-            and kernels
-            and len(kernels) == 1
-            and isinstance(kernels[0], Scaled)
-            and design.has_small_strata
-        ):
+        is_one_scaled = kernels is not None and len(kernels) == 1 and isinstance(kernels[0], Scaled)
+        if method and kernels and is_one_scaled and design.has_small_strata:
             # Subjects far apart hardly meet under a kernel with a bandwidth, so a shift that they share would be lost.
             return [*kernels, Linear()]
         return kernels
 
     def engine_for(self, space: Space, plan: Plan) -> Engine:
         """The engine that was asked for, or else the default one, once it is seen to suit the device."""
-        kernel, is_small = (
-            plan.first.kernels[0],
-            space.count <= EXACT_ROWS or isinstance(self.method, Normal | None),
-        )
+        kernel = plan.first.kernels[0]
+        is_small = space.count <= EXACT_ROWS or isinstance(self.method, Normal | None)
         if isinstance(self.engine, Features) and not can_approximate(space, kernel):
             raise bad_option(
                 f"Features() cannot estimate the effect under {kernel}: the kernel is not bounded, "

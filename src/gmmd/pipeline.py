@@ -5,7 +5,6 @@ from typing import Any
 from gmmd.data.samples import Samples, read_samples
 from gmmd.data.schema import Role
 from gmmd.design.design import design_of
-from gmmd.design.draws import Draw
 from gmmd.design.thinning import thinning
 from gmmd.embedding.default import default_plan
 from gmmd.embedding.plan import plan_for
@@ -32,28 +31,20 @@ def compare(data: Any, options: Options, control: Any = None, **reading: Any) ->
     summary = passes.summary_with_row_means() if method.needs_row_means else passes.summary
     statistic = Estimator(summary.bins)(summary.apart())
     significance = method.test(summary, passes.plan, options.seed, options.workers)
-    return Result(
-        statistic, method, significance, samples, passes, input_files(data, reading.get("metadata"))
-    )
+    inputs = input_files(data, reading.get("metadata"))
+    return Result(statistic, method, significance, samples, passes, inputs)
 
 
 def prepare(samples: Samples, options: Options) -> tuple[Samples, Passes]:
     """All that comes before the sums: who may swap, what is fitted without labels, and the engine."""
     design = design_of(samples.groups, samples.strata, samples.clusters)
-    if (
-        options.method
-        and design.unit_of_row is not None
-        and (thinned := thinning(design, Draw.THINNING.rng(options.seed)))
-    ):
+    if options.method and (thinned := thinning(design, options.seed)):
         samples = samples.subset(*thinned)
         design = design_of(samples.groups, samples.strata, samples.clusters)
     kernels = options.kernels_for(samples.matrix, design)
     space = _space(samples, options)
-    plan = (
-        plan_for(space, kernels)
-        if kernels
-        else default_plan(space, with_scans=not isinstance(options.method, Moments))
-    )
+    with_scans = not isinstance(options.method, Moments)
+    plan = plan_for(space, kernels) if kernels else default_plan(space, with_scans=with_scans)
     engine, target_bins = options.engine_for(space, plan), (options.method or Method).target_bins
     return samples, Passes(samples.rows, design, space, plan, engine, options.seed, target_bins)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints
 from gmmd.errors import InputError, bad_matrix
-from gmmd.workers import Workers
+from gmmd.workers import ALONE, Workers
 
 _TILE = 256  # a tile and its mirror image fit in a core's cache together
 _ASYMMETRY = 1e-5  # of an entry: more than single precision or six printed digits can explain
@@ -42,9 +42,8 @@ class Precomputed(ABC):
     def row_sums(self, in_use: Ints, span: slice) -> Floats:
         """A span's part in each row's sum over the rows in use. The parts of all spans add up to those sums."""
         sums, is_plain = np.zeros(len(in_use)), self.matrix.ndim == 2 and len(in_use) == self.size
-        sums[span] = np.einsum(
-            "ij->i", self.matrix[span] if is_plain else self.block(in_use[span], in_use), dtype=np.float64
-        )
+        entries = self.matrix[span] if is_plain else self.block(in_use[span], in_use)
+        sums[span] = np.einsum("ij->i", entries, dtype=np.float64)
         return sums
 
     def __repr__(self) -> str:
@@ -71,9 +70,7 @@ class Precomputed(ABC):
     def _symmetric_range(self, workers: Workers) -> tuple[float, float]:
         """The least and greatest entry of a square matrix, which must be finite and symmetric."""
         starts = range(0, self.size, _TILE)
-        ranges = list(
-            workers.here(self._band_range, starts) if len(starts) > 2 else map(self._band_range, starts)
-        )
+        ranges = list((workers if len(starts) > 2 else ALONE).here(self._band_range, starts))
         return min(low for low, _ in ranges), max(high for _, high in ranges)
 
     def _band_range(self, top: int) -> tuple[float, float]:
@@ -198,16 +195,18 @@ def refuse_distances(blocks: Iterable[AnyArray]) -> None:
     for block in blocks:
         if not isinstance(block, np.ndarray) or block.dtype.kind == "b" or not block.min(initial=0) >= 0:
             return
-        largest, diagonal = (
-            max(largest, block.max(initial=0)),
-            max(diagonal, block.diagonal(start).max(initial=0)),
-        )
+        largest = max(largest, block.max(initial=0))
+        diagonal = max(diagonal, block.diagonal(start).max(initial=0))
         # A symmetric matrix gives the same whether it multiplies a vector from the left or from the right.
         probe, rows = 2 + np.sin(np.arange(block.shape[1]) ** 2.0), slice(start, start := start + len(block))
         sums = sums or [np.zeros(len(probe)), np.zeros(len(probe))]
         sums[0][rows] = np.einsum("ij,j->i", block, probe)
         sums[1] += np.einsum("i,ij->j", probe[rows], block)
-    if 0 < largest < math.inf and diagonal <= 1e-6 * largest and np.allclose(*sums, rtol=_ASYMMETRY, atol=0):
+    if (
+        0 < largest < math.inf
+        and diagonal <= 1e-6 * largest
+        and np.allclose(sums[0], sums[1], rtol=_ASYMMETRY, atol=0)
+    ):
         raise _distances_in_disguise("features")
 
 

@@ -30,9 +30,8 @@ class Result(Comparison):
     def _repr_html_(self) -> str:
         from gmmd.report.html import render
 
-        return render(
-            "card.html", verdict=text.verdict(self), parts=[text.findings(self), text.methods(self)]
-        )
+        parts = [text.findings(self), text.methods(self)]
+        return render("card.html", verdict=text.verdict(self), parts=parts)
 
     def to_dict(self) -> dict[str, Any]:
         """Values that JSON can hold; one that is undefined is None."""

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -59,9 +59,8 @@ class Workers:
         stop = threading.Event()
         pool = ThreadPoolExecutor(count, initializer=lambda: setattr(_worker, "stop", stop))
         try:
-            yield from _in_order(
-                (pool.submit(function, task) for task in chain(first, tasks)), 2 * count, deque()
-            )
+            futures = (pool.submit(function, task) for task in chain(first, tasks))
+            yield from _in_order(futures, 2 * count, deque())
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
@@ -83,11 +82,10 @@ class Workers:
         from dask.base import compute
         from dask.delayed import delayed
 
-        held = delayed([function], pure=False, traverse=False)[0]
+        opaque = partial(delayed, pure=False, traverse=False)
+        held = opaque([function])[0]
         while batch := list(islice(tasks, _DASK_BATCH)):
-            whole = (
-                [first, *(delayed(own, pure=False, traverse=False) for own in rest)] for first, *rest in batch
-            )
+            whole = ([first, *map(opaque, rest)] for first, *rest in batch)
             calls = [delayed(_run, pure=False)(held, task) for task in whole]
             yield from _quietly(compute, *calls, scheduler=self._open_client())
 

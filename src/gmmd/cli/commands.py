@@ -60,9 +60,8 @@ def _how(options: Namespace) -> dict[str, Any]:
 
 
 def _call(function: Callable[..., Any], options: Namespace) -> Any:
-    call = partial(
-        function, settings.files(options), **given(options, "metadata", "layer", "obsm", "missing")
-    )
+    reading = given(options, "metadata", "layer", "obsm", "missing")
+    call = partial(function, settings.files(options), **reading)
     return names.with_names(call, given(options, *names.OPTIONS), _paths(options))
 
 

@@ -29,9 +29,8 @@ def with_names(
             if value is None or len(names[value]) == 1:
                 raise faults.get(value or "", error) from None
             if not all(Path(path).is_file() for path in paths):  # a pipe cannot be read again
-                raise InputError(
-                    rf"{error} Write \, for a comma within a name.", error.kind, **error.fields
-                ) from None
+                advice = r"Write \, for a comma within a name."
+                raise InputError(f"{error} {advice}", error.kind, **error.fields) from None
             faults[value], names[value] = error, [value]
 
 

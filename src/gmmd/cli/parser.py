@@ -11,6 +11,8 @@ from gmmd.kernels import KERNELS
 from gmmd.stats.methods import METHODS
 from gmmd.stats.multiple import ADJUSTMENTS
 
+_FILES = "one table with --by, or one a group; - is standard input"
+
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -33,12 +35,7 @@ def parser() -> ArgumentParser:
             formatter_class=partial(HelpFormatter, max_help_position=28),
             allow_abbrev=False,
         )
-        command.add_argument(
-            "files",
-            nargs="+",
-            metavar="FILE",
-            help="one table with --by, or one a group; - is standard input",
-        )
+        command.add_argument("files", nargs="+", metavar="FILE", help=_FILES)
         command.add_argument("--json", action="store_true", help="print JSON and nothing else")
         for add_section in (*sections, _reading, _engine):
             add_section(command)
@@ -59,9 +56,7 @@ def _data(command: ArgumentParser) -> None:
     add("--metadata", metavar="FILE", help="a table, joined by ID, that holds --by, --strata and --clusters")
     add("--layer", metavar="NAME", help="the AnnData layer to use")
     add("--obsm", metavar="NAME", help="the AnnData .obsm entry to use")
-    add(
-        "--missing", metavar="RULE", help="keep a blank as a value (default), drop its row, or raise an error"
-    )
+    add("--missing", metavar="RULE", help="keep a blank as a value (default), drop its row, or raise")
 
 
 def _kernel(command: ArgumentParser) -> None:
@@ -78,9 +73,7 @@ def _kernel(command: ArgumentParser) -> None:
     add("--exponent", type=float, metavar="E", help="of the energy kernel; 2 gives PERMANOVA")
     add("--nu", type=float, help="of the matern kernel: 0.5, 1.5 or 2.5")
     add("--metric", metavar="NAME", help="any distance that SciPy knows (default: euclidean)")
-    add(
-        "--scale", action=BooleanOptionalAction, help="put the columns on a common scale, or keep their units"
-    )
+    add("--scale", action=BooleanOptionalAction, help="put the columns on a common scale, or do not")
 
 
 def _test(command: ArgumentParser) -> None:
@@ -88,20 +81,14 @@ def _test(command: ArgumentParser) -> None:
     add("--method", type=str.lower, choices=METHODS, help="default: permutation")
     add("--n-resamples", "--permutations", type=int, metavar="N", help="default: 9999")
     add("--gamma", type=float, help="the γ of --method normal")
-    add(
-        "--corrected",
-        action=BooleanOptionalAction,
-        help="of --method normal; off gives the paper's statistic",
-    )
+    add("--corrected", action=BooleanOptionalAction, help="of --method normal; off is as in the paper")
     add("--seed", type=int, metavar="N", help="default: 0, so every run gives the same answer")
 
 
 def _estimator(command: ArgumentParser) -> None:
     add = command.add_argument_group("estimator").add_argument
     add("--estimator", metavar="NAME", help="unbiased (default), naive or weighted")
-    add(
-        "--eta", type=weights, metavar="A,B,...", help="the groups' weights, in order (default: their shares)"
-    )
+    add("--eta", type=weights, metavar="A,B,...", help="the groups' weights (default: their shares)")
     add("--gamma", type=float, help="the γ of --estimator weighted")
 
 

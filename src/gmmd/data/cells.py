@@ -30,7 +30,9 @@ class Cells(NamedTuple):
 
     def blanks_by_row(self) -> Ints:
         counts = np.asarray(_where(np.isnan, self.numbers).sum(axis=1), np.intp)
-        return sum((factor.codes < 0 for factor in self.categories), counts)
+        for factor in self.categories:
+            counts += factor.codes < 0
+        return counts
 
 
 def cell_text(value: Any) -> str | None:

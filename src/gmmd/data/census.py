@@ -39,9 +39,8 @@ class Census:
             return cls(np.empty(0, object), np.empty(0, int), groups[:, :0], frozenset({"lists"}))
         if isinstance(column, np.ndarray):
             return cls(found, *_totals(codes, len(found), None, groups))._thinned()
-        declared = _DECLARED.get(
-            column.dtype.name.partition("[")[0], _DECLARED.get(column.dtype.kind, "text")
-        )
+        kind = column.dtype.name.partition("[")[0]
+        declared = _DECLARED.get(kind) or _DECLARED.get(column.dtype.kind, "text")
         # A date is a date whatever its value, and a million of them are slow to spell.
         found = found[:MOST_WORDS] if declared in ("dates", "durations") else found
         totals = _totals(np.where(codes < len(found), codes, -1), len(found), None, groups)
@@ -50,9 +49,8 @@ class Census:
 
     def merged(self, other: "Census") -> "Census":
         counts, groups = np.append(self.counts, other.counts), np.hstack([self.groups, other.groups])
-        return Census(None, counts, groups, self.types | other.types).recoded(
-            np.append(self.values, other.values)
-        )
+        values = np.append(self.values, other.values)
+        return Census(values, counts, groups, self.types | other.types).recoded(values)
 
     def recoded(self, values: Any) -> "Census":
         """With these in place of the values. Equal ones become one, and None or NaN is left out."""
@@ -80,16 +78,10 @@ class Census:
         return hash_array(self.values, categorize=False)
 
     def _thinned(self) -> "Census":
-        kept = (
-            np.argpartition(self._hashes(), self._room)[: self._room]
-            if len(self.values) > self._room
-            else None
-        )
-        return (
-            self
-            if kept is None
-            else Census(self.values[kept], self.counts[kept], self.groups[:, kept], self.types)
-        )
+        if len(self.values) <= self._room:
+            return self
+        kept = np.argpartition(self._hashes(), self._room)[: self._room]
+        return Census(self.values[kept], self.counts[kept], self.groups[:, kept], self.types)
 
 
 def _totals(codes: Ints, count: int, counts: Ints | None, groups: Ints) -> tuple[Ints, Ints]:

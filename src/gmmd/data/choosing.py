@@ -26,9 +26,7 @@ def candidates(table: Table, columns: list[Any] | None, exclude: list[Any], rese
         return np.delete(np.arange(len(table.names)), [j for j in unwanted if j is not None])
     named = dict.fromkeys(table.finder.require_all(columns, "columns"))
     if clashes := [table.names[j] for j in named if j in taken]:
-        fault = (
-            f"holds the groups, the design or the IDs of a join, so it cannot also be in {flag('columns')}."
-        )
+        fault = f"holds the groups, the design or a join's IDs, so it cannot also be in {flag('columns')}."
         raise bad_column(f"Column {clashes[0]!r} {fault}", column=clashes[0])
     return np.array([j for j in named if j not in unwanted], int)
 

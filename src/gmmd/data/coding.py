@@ -44,9 +44,7 @@ class _Tally(NamedTuple):
         blank = np.flatnonzero(has_blank := np.isnan(ranges[0]))
         for j, known in zip(blank, known_values(cells.numbers, blank), strict=True):
             ranges[:, j] = known.min(initial=np.inf), known.max(initial=-np.inf)
-        levels = [
-            set(np.array([*own.labels, None], object)[np.unique(own.codes)]) for own in cells.categories
-        ]
+        levels = [own.present() for own in cells.categories]
         by_row = cells.blanks_by_row().astype(np.min_scalar_type(len(has_blank) + len(levels)))
         return cells.fault, cls(ranges, has_blank, levels, [by_row])
 
@@ -60,9 +58,8 @@ def encode_columns(table: Table, schema: Schema, censuses: Censuses, selection: 
     ranges = table.ranges[:, schema.positions]
     if selection.keep is None and np.isfinite(ranges).all():  # the first pass saw all there is to see
         numbers = table.read(schema.positions).then(Chunk.matrix)
-        return Coded(
-            Rows.of(numbers, [own.length for own in table.pieces], table.workers), schema, ranges, {}
-        )
+        lengths = [piece.length for piece in table.pieces]
+        return Coded(Rows.of(numbers, lengths, table.workers), schema, ranges, {})
 
     cells = schema.cells(table, censuses, selection.keep, refuses_blanks=selection.missing == "raise")
     tally = reduce(_Tally.merged, schema.checked(table, cells.then(_Tally.of)))
@@ -75,15 +72,13 @@ def encode_columns(table: Table, schema: Schema, censuses: Censuses, selection: 
     schema = replace(schema, levels=dict(zip(schema.levels, levels, strict=True)))
     if tally.has_blank.any():
         fills = medians(cells.then(attrgetter("numbers")), np.flatnonzero(tally.has_blank), table.workers)
-        schema = replace(
-            schema, fills=dict(zip(schema.numbers[tally.has_blank].tolist(), fills, strict=True))
-        )
+        places = schema.numbers[tally.has_blank].tolist()
+        schema = replace(schema, fills=dict(zip(places, fills, strict=True)))
     _check_size(schema, cells.rows_at_once(lengths))
     rows, groups = Rows.of(cells.then(schema.encoded), lengths, table.workers), selection.groups
     counts = np.bincount(groups.codes, by_row).astype(int).tolist() if by_row.any() else []
-    return Coded(
-        rows, schema, _encoded_ranges(schema, tally.ranges), dict(zip(groups.labels, counts, strict=False))
-    )
+    blanks = dict(zip(groups.labels, counts, strict=False))
+    return Coded(rows, schema, _encoded_ranges(schema, tally.ranges), blanks)
 
 
 def _check_size(schema: Schema, rows: int) -> None:

@@ -38,6 +38,12 @@ class Factor:
             counts += np.bincount(self.codes[span], minlength=len(counts))
         return counts
 
+    def present(self) -> set[Hashable]:
+        """The labels that occur, with None for a blank."""
+        return {
+            None if code < 0 else self.labels[code] for code in np.unique_counts(self.codes).values.tolist()
+        }
+
     def compact(self, kept: Mask | Ints | None) -> Factor:
         """Over the rows kept, none of them blank, with only the labels that occur."""
         factor = self if kept is None else Factor(self.name, self.codes[kept], self.labels)
@@ -87,8 +93,8 @@ def factorize(values: Any, name: str | None = None) -> Factor:
     except (TypeError, NotImplementedError) as error:
         raise bad_groups(f"Each row needs one label, such as a word or a number: {error}.") from error
     filled = [label for label in found.labels if not is_blank(label)]
-    labels = filled if is_categorical(values) else in_order(filled)
-    return Factor(name, found.codes, found.labels).mapped(found.labels, labels)
+    arranged = filled if is_categorical(values) else in_order(filled)
+    return Factor(name, found.codes, found.labels).mapped(found.labels, arranged)
 
 
 def is_categorical(values: Any) -> bool:

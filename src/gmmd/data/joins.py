@@ -133,10 +133,8 @@ class _Fit(NamedTuple):
 
     @classmethod
     def of(cls, key: _Key, known: _Key) -> _Fit:
-        found, own = (
-            float(key.ids.isin(known.ids).mean()),
-            sum(not side.is_saved_index for side in (key, known)),
-        )
+        found = float(key.ids.isin(known.ids).mean())
+        own = sum(not side.is_saved_index for side in (key, known))
         same_name = key.is_called_like(known) and (known.is_distinct or key.is_distinct)
         certainty = sum(side.is_sure * (2 - side.is_column) for side in (key, known))
         return cls(found > 0, key.ids.is_unique, own, same_name, certainty, found, known.is_distinct)
@@ -176,7 +174,7 @@ def _keys(table: Table, other: Table) -> Iterator[_Key]:
         is_named = names_ids(name) or fold(name) in shared
         ids = _column(table, position, names_ids(name)) if is_named or not position else pd.Index([])
         if len(ids) == table.length and ids.notna().any() and (is_named or ids.dropna().is_unique):
-            is_sure = is_named or all(Notation().number(text) is None for text in ids.dropna())
+            is_sure = is_named or all(Notation().number(str(text)) is None for text in ids.dropna())
             yield _Key(name, ids, is_column=True, is_sure=is_sure)
 
 

@@ -146,9 +146,8 @@ def _is_counter(counts: Ints, low: float, span: float, share: float, is_unbroken
     if counts.sum() * (rows - 1) / 2 / span < 12 and not span == rows >= 10:
         return False
     # A counter that starts again in each file or group reaches each value no more often than the last.
-    starts_again = (
-        is_unbroken and 0 <= low <= (1 if share == 1 else 20 / share) and span >= max(20, 4 * counts[0])
-    )
+    highest_start = 1 if share == 1 else 20 / share
+    starts_again = is_unbroken and 0 <= low <= highest_start and span >= max(20, 4 * counts[0])
     return bool(counts.max() == 1 or (starts_again and (np.diff(counts) <= 0).all()))
 
 
@@ -157,9 +156,8 @@ def _check_spellings(name: str, values: list[str]) -> None:
     first_spelling: dict[str, str] = {}
     for text in values:
         # In short codes, such as the genotypes "Aa" and "aa", the case is meant.
-        if (other := first_spelling.setdefault(fold(text).removesuffix("."), text)) != text and len(
-            text
-        ) >= 4:
+        other = first_spelling.setdefault(fold(text).removesuffix("."), text)
+        if other != text and len(text) >= 4:
             raise bad_column(
                 f"Column {name!r} has both {other!r} and {text!r}. Spell them alike, or, if they are "
                 f"different categories, list the column in {flag('columns')}.",
@@ -174,9 +172,8 @@ def _are_whole(numbers: Floats) -> bool:
 def _mostly_numbers(numbers: Floats, is_word: Any, counts: Ints) -> bool:
     is_number = ~np.isnan(numbers)
     number_cells, word_cells, found = counts[is_number].sum(), counts[is_word].sum(), numbers[is_number]
-    if not number_cells or (
-        len(found) <= 12 and _are_whole(found) and word_cells >= max(5, number_cells / 20)
-    ):
+    is_scale = len(found) <= 12 and _are_whole(found) and word_cells >= max(5, number_cells / 20)
+    if not number_cells or is_scale:
         return False  # words, or a scale such as 0, 1, 2, "3+"
     # Many different numbers beside one word, such as "<LOD", are numbers even if the word is commoner.
     return bool(number_cells >= word_cells or len(found) > max(12, 2 * is_word.sum()))

@@ -41,8 +41,4 @@ def names_ids(name: str) -> bool:
     """Whether text or whole numbers under this name are IDs."""
     if name.strip() == "NO":  # nitric oxide
         return False
-    return (
-        always_names_ids(name)
-        or bool(_ID.fullmatch(words(name)))
-        or bool(_SUBJECT_NAME.fullmatch(words(name)))
-    )
+    return always_names_ids(name) or any(own.fullmatch(words(name)) for own in (_ID, _SUBJECT_NAME))

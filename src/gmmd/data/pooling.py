@@ -15,10 +15,8 @@ def align(parts: Parts, wanted: Sequence[Any] | None, excluded: Sequence[Any]) -
     """Only the columns in use must be in all of the parts."""
     if len(parts) > 1 and any(part.matrix is not None for part in parts.values()):
         raise bad_matrix("Give one matrix of all the rows, with `by=` to say which group each is in.")
-    (first, one), named = (
-        next(iter(parts.items())),
-        {label: part for label, part in parts.items() if part.is_named},
-    )
+    first, one = next(iter(parts.items()))
+    named = {label: part for label, part in parts.items() if part.is_named}
     are_series = all(part.is_bare and len(part.names) == 1 for part in named.values())
     for label, other in parts.items() if are_series or len(named) < len(parts) else ():
         if len(other.names) != len(one.names):
@@ -34,10 +32,8 @@ def _common_names(parts: Parts, wanted: Sequence[Any] | None, excluded: Sequence
     first = next(iter(parts.values()))
     if all(part.names == first.names for part in parts.values()):
         return first.names
-    finders = [
-        Finder(own.names, f"group {label!r}" if own.title == Source.title else own.title)
-        for label, own in parts.items()
-    ]
+    titles = [f"group {label!r}" if own.title == Source.title else own.title for label, own in parts.items()]
+    finders = [Finder(own.names, title) for own, title in zip(parts.values(), titles, strict=True)]
     chosen, unwanted = set(map(fold, wanted or ())), set(map(fold, excluded))
     for has in finders:
         for name in has.names:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +13,9 @@ from gmmd.data.factors import Factor
 from gmmd.data.labels import Labeller, attached, possible_names
 from gmmd.data.pooling import align, still_present
 from gmmd.data.selection import Selection
-from gmmd.data.table import Table, gather_ids
+from gmmd.data.table import Table
 from gmmd.errors import bad_option, flag
-from gmmd.io.chunks import Chunks, HeldRows
+from gmmd.io.chunks import HeldRows
 from gmmd.io.opening import Opener, members
 from gmmd.precomputed import Precomputed
 from gmmd.workers import Workers
@@ -32,8 +31,8 @@ class Samples(Coded):
     read_ids: Callable[[], Any]  # gives those of the input's rows, or None
     read: Sequence[str]  # a sentence for each file and join
     groups: Factor
-    strata: Factor | None = None
-    clusters: Factor | None = None
+    strata: Factor | None
+    clusters: Factor | None
 
     def ids(self, rows: Ints) -> list[Hashable]:
         """The IDs of some of the rows in use, or else their places in the input."""
@@ -42,9 +41,7 @@ class Samples(Coded):
         return [own.item() if isinstance(own, np.generic) else own for own in found]
 
     def subset(self, rows: Ints, reason: str) -> Self:
-        factors: Any = {
-            name: own.compact(rows) for name, own in vars(self).items() if isinstance(own, Factor)
-        }
+        factors: Any = {key: own.compact(rows) for key, own in vars(self).items() if isinstance(own, Factor)}
         left_out = {**self.rows_left_out, reason: self.rows.count - len(rows)}
         kept = rows if self.kept is None else self.kept[rows]
         return replace(self, rows=self.rows.subset(rows), kept=kept, rows_left_out=left_out, **factors)
@@ -90,23 +87,12 @@ def read_samples(
         rows = HeldRows(np.arange(table.length) if selection.keep is None else selection.kept(), workers)
         coded = Coded(rows, None, np.empty((2, 0)), {})
 
-    ids = (
-        table.id_reader()
-        if labeller.ids is None
-        else partial(gather_ids, Chunks.held([labeller.ids]), workers)
-    )
-    design = {name: factors[name].compact(selection.keep) for name in factors.keys() - {"by"}}
+    ids = table.id_reader(labeller.ids)
+    in_use = {name: own.compact(selection.keep) for name, own in factors.items() if name != "by"}
+    design = selection.groups, in_use.get("strata"), in_use.get("clusters")
     notes = opener.notes + labeller.notes
-    return Samples(
-        *vars(coded).values(),
-        matrix,
-        selection.kept(),
-        selection.left_out,
-        ids,
-        notes,
-        selection.groups,
-        **design,
-    )
+    about_rows = selection.kept(), selection.left_out, ids, notes
+    return Samples(coded.rows, coded.schema, coded.ranges, coded.blanks, matrix, *about_rows, *design)
 
 
 def _as_list(names: Any) -> Any:

@@ -73,11 +73,9 @@ class Schema:
     ) -> Chunks:
         parsers: dict[Any, dict[int, Any]] = {label: {} for label in table.parts}
         for place in self.numbers[~table.is_plain[self.positions[self.numbers]]].tolist():
-            for label, notation in censuses.notations(self.positions[place]).items():
+            for label, own in censuses.notations(self.positions[place]).items():
                 is_date = place in self.dates
-                parse = (
-                    partial(parse_days, self.dates[place]) if is_date else partial(parse_numbers, notation)
-                )
+                parse = partial(parse_days, self.dates[place]) if is_date else partial(parse_numbers, own)
                 parsers[label][place] = parse
         keeps = [None] * len(table.pieces) if keep is None else table.by_chunk(keep)
         read = partial(read_cells, list(self.levels), refuses_blanks)
@@ -95,11 +93,8 @@ class Schema:
 
     def encoded(self, cells: Cells) -> AnyArray:
         """Finite numbers: blanks filled and marked, and a 0/1 column for each level."""
-        numbers, at, shape = (
-            cells.numbers,
-            self.starts[self.numbers],
-            (cells.numbers.shape[0], len(self.source)),
-        )
+        numbers, at = cells.numbers, self.starts[self.numbers]
+        shape = numbers.shape[0], len(self.source)
         if not (self.fills or self.levels):
             return numbers
         if is_sparse(numbers):
@@ -114,9 +109,7 @@ class Schema:
             rows[:, self.starts[place] + 1] = is_blank = np.isnan(rows[:, self.starts[place]])
             rows[is_blank, self.starts[place]] = fill
         for (place, levels), factor in zip(self.levels.items(), cells.categories, strict=True):
-            codes = factor.mapped(
-                factor.labels, levels
-            ).codes  # a level that the data never had is none of them
+            codes = factor.mapped(factor.labels, levels).codes  # an unseen level is none of them
             codes[factor.codes < 0] = len(levels) - 1 if None in levels else -1
             rows[codes >= 0, self.starts[place] + codes[codes >= 0]] = 1
         return rows
@@ -124,9 +117,8 @@ class Schema:
     def encode(self, data: Any) -> Floats:
         """Later data as numbers. They are given like the input, or with just the columns in use."""
         is_flat = isinstance(data, list | tuple | np.ndarray) and len(data) and np.isscalar(data[0])
-        table = Table(
-            {0: Opener(Workers())([data] if is_flat and len(self.names) > 1 else data)}, Workers(), None
-        )
+        source = Opener(Workers())([data] if is_flat and len(self.names) > 1 else data)
+        table = Table({0: source}, Workers(), None)
         own = replace(self, positions=self._positions_in(table))
         cells = own.cells(table, Censuses(table, own.positions[~table.is_plain[own.positions]]))
         blocks = own.checked(table, cells.then(lambda found: (found.fault, own.encoded(found))))
@@ -147,9 +139,8 @@ class Schema:
     def save(self, path: str | os.PathLike[str]) -> None:
         """As JSON. It holds the columns' names, their categories, and the medians that fill their blanks."""
         state = {own.name: getattr(self, own.name) for own in fields(self)}
-        write_whole(
-            path, json.dumps(FORMAT | state | {"names": [*self.names], "positions": self.positions.tolist()})
-        )
+        state |= {"names": list(self.names), "positions": self.positions.tolist()}
+        write_whole(path, json.dumps(FORMAT | state))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -50,9 +50,7 @@ class Selection:
         self._drop(rows, "with a blank cell")
         remaining = self._all_groups.compact(self.keep)
         if gone := [label for label in self.groups.labels if label not in remaining.labels]:
-            advice = (
-                f"Set {flag('missing')} to 'keep', or leave out the blank columns with {flag('exclude')}."
-            )
+            advice = f"Set {flag('missing')} to 'keep', or leave out blank columns with {flag('exclude')}."
             raise bad_groups(f"Every row of group {gone[0]!r} has a blank. {advice}")
         self.groups = self._checked(remaining)
 

@@ -42,10 +42,8 @@ class Table:
         self.pieces, self.length, self._labels_travel = list[Piece](), 0, True
 
         self._held = sorted({j for name in labels if (j := self.finder.find(name)) is not None})
-        named = {j for name in wanted or () for j in self.finder.find_all(name)}
-        looked = (
-            np.arange(len(self.names)) if wanted is None else np.array(sorted({*self._held, *named}), int)
-        )
+        named = {j for name in wanted or () for j in self.finder.find_all(name)} | {*self._held}
+        looked = np.arange(len(self.names)) if wanted is None else np.array(sorted(named), int)
         for label in parts:
             self._survey(label, looked)
 
@@ -61,9 +59,8 @@ class Table:
             self.ranges[:, looked] = widened(self.ranges[:, looked], ranges)
         if self.length == start:
             is_alone = len(self.parts) == 1
-            raise bad_groups(
-                f"There are no rows in {part.title}." if is_alone else f"Group {label!r} has no rows."
-            )
+            fault = f"There are no rows in {part.title}." if is_alone else f"Group {label!r} has no rows."
+            raise bad_groups(fault)
 
     def read(self, columns: Any) -> Chunks:
         """These columns, with the rows as they came on the first pass."""
@@ -113,16 +110,18 @@ class Table:
         """Each row's ID, or None."""
         return self.id_reader()()
 
-    def id_reader(self) -> Callable[[], Any]:
-        """Gives the IDs when it is called, since that may take a pass."""
+    def id_reader(self, joined: Any = None) -> Callable[[], Any]:
+        """Gives the IDs when it is called, since that may take a pass. Those of a join come first."""
         parts = self.parts.values()
-        if all(part.ids is not None for part in parts):
+        if joined is not None:
+            pieces = Chunks.held([joined])
+        elif all(part.ids is not None for part in parts):
             pieces = Chunks.held(part.ids for part in parts)
         elif all(part.index_names for part in parts):
             pieces = self.read([]).then(attrgetter("index"))
         else:
             pieces = Chunks.held([None])
-        return partial(gather_ids, pieces, self.workers, self.pieces[0].hashes is not None)
+        return partial(_gather_ids, pieces, self.workers, self.pieces[0].hashes is not None)
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
@@ -152,7 +151,7 @@ def _labels(column: Any, is_text: bool, name: str | None = None) -> Factor:
     return factor if names is None else factor.mapped(names, in_order(list(set(names) - BLANKS)))
 
 
-def gather_ids(pieces: Chunks, workers: Workers, is_dask: bool = False) -> Any:
+def _gather_ids(pieces: Chunks, workers: Workers, is_dask: bool) -> Any:
     first, *others = pieces.results(workers)
     if first is None or isinstance(first, tuple):  # a matrix's need no pandas
         return first

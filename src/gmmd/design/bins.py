@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Bins:
         return contrasts
 
     @property
-    def dtype(self) -> type:
+    def dtype(self) -> type[np.floating[Any]]:
         """For sums by pair of bins. Only incomplete designs of many groups have so many that memory matters."""
         return np.float64 if len(self) <= 6500 else np.float32
 
@@ -79,9 +79,8 @@ class Bins:
         """The pairs of bins that can share a block."""
         seats = np.bincount(self.block)[self.block]
         first = np.repeat(np.arange(len(self)), seats)
-        return first, np.arange(len(first)) - (
-            np.cumsum(seats) - seats - self.block.searchsorted(self.block)
-        )[first]
+        shift = np.cumsum(seats) - seats - self.block.searchsorted(self.block)
+        return first, np.arange(len(first)) - shift[first]
 
     def own_pairs(self, cover: Floats) -> tuple[Floats, Floats, Floats]:
         """How an unbiased estimate pairs a stratum with itself, given each cell's share of pairs in the sums.

@@ -39,11 +39,8 @@ def listed_labels(bins: Bins, span: slice) -> Ints:
     labels, rows = np.empty((len(places), len(bins)), np.int16), np.arange(len(places))
     for counts in swap_counts(bins):
         total = math.factorial(counts.sum()) // math.prod(map(math.factorial, counts.tolist()))
-        (places, own), ways, left = (
-            np.divmod(places, total),
-            np.full(len(rows), total),
-            np.tile(counts, (len(rows), 1)),
-        )
+        places, own = np.divmod(places, total)
+        ways, left = np.full(len(rows), total), np.tile(counts, (len(rows), 1))
         for remaining in range(counts.sum(), 0, -1):
             shares = ways[:, None] * left // remaining
             ends = shares.cumsum(axis=1)

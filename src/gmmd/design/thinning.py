@@ -10,15 +10,16 @@ import numpy as np
 
 from gmmd.arrays import Floats, Ints, run_starts
 from gmmd.design.design import Design
+from gmmd.design.draws import Draw
 
 
-def thinning(design: Design, rng: np.random.Generator) -> tuple[Ints, str] | None:
+def thinning(design: Design, seed: int) -> tuple[Ints, str] | None:
     """The rows to keep and why, if sizes follow the groups. Only sizes and labels decide, never the values."""
     if (cluster := design.unit_of_row) is None or not _follows_groups(1 / np.bincount(cluster), design.group):
         return None
     # Down to the size at which a cluster is as noisy as those of the noisiest group are on average.
     harmonic = np.bincount(design.group) / np.bincount(design.group, 1 / np.bincount(cluster))
-    most, order = max(1, round(float(harmonic.min()))), rng.permutation(len(cluster))
+    most, order = max(1, round(float(harmonic.min()))), Draw.THINNING.rng(seed).permutation(len(cluster))
     order = order[np.argsort(cluster[order], kind="stable")]
     kept = np.sort(order[np.arange(len(order)) - run_starts(cluster[order])[cluster[order]] < most])
     return kept, f"cluster sizes differ by group, so clusters were thinned at random to {most:,}"

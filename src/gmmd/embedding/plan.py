@@ -46,9 +46,8 @@ class Plan:
 
     def rounding(self, sums: type) -> float:
         """The relative precision of the tiles, once they are added up in this type."""
-        return max(
-            float(np.finfo(own).eps) for own in (sums, *(shared.geometry.dtype for shared in self.kernels))
-        )
+        types = sums, *(shared.geometry.dtype for shared in self.kernels)
+        return max(float(np.finfo(own).eps) for own in types)
 
 
 def plan_for(space: Space, kernels: Sequence[Kernel]) -> Plan:

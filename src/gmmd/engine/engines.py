@@ -53,9 +53,7 @@ class Exact(Engine):
 
     def summarise(self, rows: Rows, space: Space, plan: Plan, binning: Binning, rng: Generator) -> Summary:
         held = HeldRows(rows.whole(), rows.workers)
-        passes = [
-            triangle_sums(shared, held.whole(), binning, rows.workers, self.tile) for shared in plan.kernels
-        ]
+        passes = [triangle_sums(own, held.whole(), binning, rows.workers, self.tile) for own in plan.kernels]
         return FullSummary(
             binning.bins,
             inside=passes[0][1],

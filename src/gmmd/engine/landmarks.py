@@ -54,9 +54,8 @@ def landmark_summary(
     checked = stack(found.pop())
     inside = check.inside(found.pop(), bases[0], signs[0])
     sums = [layer for layers in found[len(maps) :] for layer in layers]
-    missed, missed_inside = check.missed(
-        first, checked, marks, bases[0], signs[0], Workers(rows.workers.threads)
-    )
+    local = Workers(rows.workers.threads)
+    missed, missed_inside = check.missed(first, checked, marks, bases[0], signs[0], local)
     return FactoredSummary(
         binning.bins,
         inside=inside + missed_inside,

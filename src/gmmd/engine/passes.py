@@ -39,9 +39,8 @@ class Passes:
 
     @cached_property
     def summary(self) -> Summary:
-        return self.engine.summarise(
-            self.rows, self.space, self.plan, self.binning, Draw.CHECK.rng(self.seed)
-        )
+        rng = Draw.CHECK.rng(self.seed)
+        return self.engine.summarise(self.rows, self.space, self.plan, self.binning, rng)
 
     def summary_with_row_means(self, eta: Floats | None = None) -> Summary:
         eta = self.binning.bins.eta if eta is None else eta

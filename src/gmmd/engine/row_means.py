@@ -14,9 +14,8 @@ from gmmd.workers import Workers
 
 def row_means(kernel: KernelSet, rows: AnyArray, group: Ints, eta: Floats, workers: Workers) -> RowMeans:
     order, spans = Sorted.of(group, None), slices(0, len(group), kernel.geometry.tile_shape()[1])
-    parts = workers.map(
-        partial(_means, kernel, kernel.geometry.prepare(rows, order.index), order, group, eta), spans
-    )
+    points = kernel.geometry.prepare(rows, order.index)
+    parts = workers.map(partial(_means, kernel, points, order, group, eta), spans)
     own, pooled, total = np.concatenate(list(tracked(parts, len(spans), "Row means")), axis=1)
     return RowMeans(own, pooled, total, group, eta)
 

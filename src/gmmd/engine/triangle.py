@@ -51,9 +51,8 @@ def triangle_sums(
     sums = [np.zeros((n_bins, n_bins), binning.bins.dtype) for _ in kernels.kernels]
     left, right = binning.bins.together
     inside = np.zeros(len(left))
-    for first, parts in tracked(
-        workers.map(partial(_upper_sums, shared), tasks), len(tasks), what, forecast=advice
-    ):
+    found = workers.map(partial(_upper_sums, shared), tasks)
+    for first, parts in tracked(found, len(tasks), what, forecast=advice):
         *layers, hidden = parts
         for layer, part in zip(sums, layers, strict=True):
             layer[first : first + len(part), first:] += part

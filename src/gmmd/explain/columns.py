@@ -64,9 +64,8 @@ class ColumnScores:
         self.sums = centre_features(sums[:, encoded, self.degree], self.bins)
         self.column, role = (source - source[0])[encoded], role[encoded]
         # A category's blank is its last level.
-        has_blank = np.isin(
-            source[encoded], [place for place, levels in schema.levels.items() if None in levels]
-        )
+        with_blank = [place for place, levels in schema.levels.items() if None in levels]
+        has_blank = np.isin(source[encoded], with_blank)
         is_blank = (role == Role.BLANK) | (has_blank & (np.diff(self.column, append=-1) != 0))
         self.kind = np.where(role == Role.NUMBER, self.degree, np.where(is_blank, 5, 4))
         # A category's levels share one column's weight.
@@ -74,9 +73,7 @@ class ColumnScores:
         self.weight = TERM_WEIGHTS[self.degree] / np.clip(levels, 1, 2)
 
         bins = self.bins
-        freedom = bins.size.sum() - (
-            bins.size @ (1 / np.bincount(bins.stratum, bins.size)[bins.stratum] * bins.size)
-        )
+        freedom = bins.size @ (1 - bins.size / np.bincount(bins.stratum, bins.size)[bins.stratum])
         variance = np.einsum("ij,ij->j", self.sums, self.sums) / freedom
         self.standard = self.sums * ratio(1.0, np.sqrt(variance))
         self.weights = size_weights(bins).weights if bins.n_groups > 2 else 1 / bins.information[:1]
@@ -90,10 +87,8 @@ class ColumnScores:
     def effects(self) -> Floats:
         """Each column's unbiased GMMD² under the kernel of its rank scores."""
         estimator = Estimator(self.bins, between_bins=True)
-        terms = (
-            np.einsum("ij,ij->j", estimator.by_bin(span) @ self.sums, self.sums[span])
-            for span in row_spans(len(self.bins))
-        )
+        sums, spans = self.sums, row_spans(len(self.bins))
+        terms = (np.einsum("ij,ij->j", estimator.by_bin(span) @ sums, sums[span]) for span in spans)
         return np.bincount(self.column, sum(terms) * self.weight)
 
     def strongest(self) -> tuple[float, str, str]:
@@ -118,9 +113,8 @@ class _ColumnTests:
 
     def values(self, labels: Ints) -> Floats:
         relabelled, weigh = self.sums.of(labels), Weighting(self.scores.weights)
-        return np.concatenate(
-            [_largest(weigh(relabelled.squares(own)) + bonus, starts) for own, bonus, starts in self.blocks]
-        )
+        found = [_largest(weigh(relabelled.squares(own)) + bonus, at) for own, bonus, at in self.blocks]
+        return np.concatenate(found)
 
     def tally(self, observed: Floats, seen: Floats) -> Callable[[Floats], Ints]:
         reach = observed - tie_tolerance(observed, observed)
@@ -148,7 +142,5 @@ def column_tests(passes: Passes, schema: Schema, rounds: Sequence[int], adjust: 
         found.append((scores.effects(), pvalues, scores.kind[strongest]))
     effects, pvalues, kinds = map(np.concatenate, zip(*found, strict=True))
     numbers = np.column_stack([effects, pvalues, adjusted(pvalues, adjust)]).tolist()
-    return [
-        ColumnRow(schema.names[j], *numbers[j], _KINDS[kinds[j]])
-        for j in np.lexsort((-effects, pvalues)).tolist()
-    ]
+    order = np.lexsort((-effects, pvalues)).tolist()
+    return [ColumnRow(schema.names[j], *numbers[j], _KINDS[kinds[j]]) for j in order]  # type: ignore[call-arg]

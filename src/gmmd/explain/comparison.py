@@ -22,14 +22,7 @@ from gmmd.io.chunks import HeldRows
 from gmmd.kernels import Kernel
 from gmmd.limits import check_count
 from gmmd.stats.effect import Anova, Estimator, anova
-from gmmd.stats.interval import (
-    Interval,
-    Replicates,
-    Uncertainty,
-    check_level,
-    relative_interval,
-    wald_interval,
-)
+from gmmd.stats.interval import Interval, Replicates, Uncertainty, check_level, relative_interval
 from gmmd.stats.methods import Method, Moments, Significance
 from gmmd.stats.multiple import ADJUSTMENTS, adjustment
 from gmmd.stats.paper import Asymptotics
@@ -81,9 +74,7 @@ class Comparison:
 
     def _columns(self) -> Schema:
         if self.schema is None:
-            raise bad_matrix(
-                "A precomputed matrix has no columns to test, and no coordinates for further points."
-            )
+            raise bad_matrix("A precomputed matrix has no columns to test, and no coordinates for points.")
         return self.schema
 
     @property
@@ -109,9 +100,8 @@ class Comparison:
     def views(self) -> Table[ViewRow]:
         found = zip(self.passes.plan.views, self.significance.view_pvalues, strict=True)
         rows = tuple(ViewRow(view.name, view.detail, pvalue) for view, pvalue in found)
-        return Table(
-            rows, "Each p-value is for that view alone; the overall one allows for all.", self.inputs
-        )
+        note = "Each p-value is for that view alone; the overall one allows for all."
+        return Table(rows, note, self.inputs)
 
     @cached_property
     def anova(self) -> Anova:
@@ -156,7 +146,7 @@ class Comparison:
             return self._uncertainty.interval(level, (len(self.groups) - 1) * self.kernel.ceiling)
         if estimator != "weighted" or self.asymptotics is None:
             raise bad_option("estimator= takes 'unbiased' or, after method=gmmd.Normal(), 'weighted'.")
-        return wald_interval(self.asymptotics.weighted, self.asymptotics.standard_error, level)
+        return Interval.around(self.asymptotics.weighted, self.asymptotics.standard_error, level)
 
     @one_blas_thread()
     def effect_size(self, level: float = 0.95) -> Interval:

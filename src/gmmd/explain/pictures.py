@@ -83,9 +83,8 @@ def distributions(samples: Samples, names: Sequence[str], seed: int) -> list[Num
     schema, codes, sizes = samples.schema, samples.groups.codes, samples.groups.sizes()
     assert schema is not None
     places, chance = [schema.names.index(name) for name in names], COLUMN_ROWS / len(sizes) / sizes
-    kept = np.flatnonzero(
-        Draw.ROWS.rng(seed).random(len(codes), np.float32) < chance.astype(np.float32)[codes]
-    )
+    draws = Draw.ROWS.rng(seed).random(len(codes), np.float32)
+    kept = np.flatnonzero(draws < chance.astype(np.float32)[codes])
     encoded = [(np.flatnonzero(schema.source == place), place in schema.levels) for place in places]
     values = np.concatenate(list(samples.rows.subset(kept).map(partial(_decoded, encoded))), axis=1)
     group = codes[kept].astype(np.intp)

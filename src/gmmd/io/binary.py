@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gmmd.io.chunks import Chunks, chunk_rows
-from gmmd.io.content import Request, parsing
+from gmmd.io.content import Request, expanded, parsing
 from gmmd.io.frames import arrow_source
 from gmmd.io.objects import mapped_source
 
@@ -76,4 +76,4 @@ def read_zarr(request: Request) -> tuple[Any, list[str]]:
     with parsing(request.content.title, "an AnnData store"):
         import anndata
 
-        return anndata.read_zarr(Path(request.file.path).expanduser()), []
+        return anndata.read_zarr(expanded(request.file.path)), []

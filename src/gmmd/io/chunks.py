@@ -44,13 +44,13 @@ class Chunks:
 
     def then(self, work: Callable[..., Any], *details: Sequence[Any]) -> Chunks:
         """`work(chunk, *detail)` for each chunk, with its own entry of each of the details."""
+
+        def paired() -> Iterator[Any]:
+            return zip(self.tasks(), *details, strict=True)
+
         if self.is_held:
-            return Chunks.held(
-                work(piece, *own) for (piece,), *own in zip(self.tasks(), *details, strict=True)
-            )
-        return Chunks(
-            lambda: ((*task, (work, *own)) for task, *own in zip(self.tasks(), *details, strict=True))
-        )
+            return Chunks.held(work(piece, *own) for (piece,), *own in paired())
+        return Chunks(lambda: ((*task, (work, *own)) for task, *own in paired()))
 
     def __getstate__(self) -> bytes:
         import cloudpickle
@@ -85,9 +85,8 @@ class Rows:
     def map(self, work: Callable[..., Any], *details: Iterable[Any], share: bool = False) -> Iterator[Any]:
         """`work(block, *detail)` for each of the spans. With `share`, it is worth sending rows to a cluster."""
         tasks = ((*task, own) for task, *own in zip(self._tasks(), *details, strict=True))
-        return _run(
-            partial(_worked, work), tasks, self.workers.map if share else self.workers.here, self.workers
-        )
+        run = self.workers.map if share else self.workers.here
+        return _run(partial(_worked, work), tasks, run, self.workers)
 
     def _tasks(self) -> Iterable[tuple[Any, ...]]:
         return self._chunks.tasks()
@@ -106,9 +105,8 @@ class HeldRows(Rows):
     def __init__(self, array: AnyArray, workers: Workers) -> None:
         self._array, self.workers, self.count = array, workers, array.shape[0]
         step = min(1 << 15, max(1024, (1 << 19) // (array.shape[1] if array.ndim == 2 else 64)))
-        self.spans = slices(
-            0, self.count, min(step, max(4096, self.count // 4 + 1))
-        )  # so that cores share them
+        quarter = max(4096, self.count // 4 + 1)  # so that cores share the work
+        self.spans = slices(0, self.count, min(step, quarter))
 
     def _tasks(self) -> Iterable[tuple[Any, ...]]:
         return ((self._array[span] if len(self.spans) > 1 else self._array,) for span in self.spans)

@@ -15,12 +15,15 @@ from typing import Any, BinaryIO
 
 from gmmd.errors import InputError, bad_file, flag, not_installed
 from gmmd.io import chunks
-from gmmd.io.chunks import Chunks
 from gmmd.io.file import File
 from gmmd.workers import Workers
 
 _PACKERS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&|\x17rE8)", "lzma": rb"\xfd7zXZ\0"}
 _USUAL_PACKING = 4
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - pathlib's raises for "~$book.xlsx"
 
 
 class Content:
@@ -36,7 +39,7 @@ class Content:
     def at(cls, path: str) -> "Content":
         if path == "-":
             return cls("standard input", sys.stdin.buffer.read())
-        found = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - pathlib's raises for "~$book.xlsx"
+        found = expanded(path)
         with _reading(path):
             return cls(path, found if found.is_file() else found.read_bytes())
 
@@ -81,9 +84,6 @@ class Request:
         """Whether a table of this many bytes is read again on each pass, rather than held."""
         is_large = size * self.share > chunks.STREAM_BYTES and self.file.kind == "table"
         return is_large if self.file.stream is None else self.file.stream
-
-    def kept(self, pieces: Chunks, size: float) -> Chunks:
-        return pieces if self.streams(size) else Chunks.held(pieces.results(self.workers))
 
 
 @contextmanager

@@ -28,39 +28,29 @@ _LONGEST_FIELD = 1 << 24
 
 def read(request: Request) -> tuple[Source, list[str]]:
     grid = _Grid(request.file, request.content)
-    notation, names, size = (
-        _notation(grid, request),
-        grid.header.names,
-        request.content.size / 2,
-    )  # text is larger
+    notation, names = _notation(grid, request), grid.header.names or []
+    is_streamed = request.streams(request.content.size / 2)  # a number takes about twice the room as text
 
     def chunks(columns: Any) -> Chunks:
         return Chunks.streamed(grid.blocks).then(partial(grid.parse, columns, notation))
 
-    titles = (
-        [name or f"Unnamed: {j}" for j, name in enumerate(names)] if names else Numbered(range(grid.width))
-    )
+    titles = [name or f"Unnamed: {j}" for j, name in enumerate(names)] or Numbered(range(grid.width))
     source = Source(titles, chunks)
-    if not request.streams(size):
-        source = Source.of(titles, request.kept(chunks(np.arange(grid.width)), size))
+    if not is_streamed:
+        source = Source.of(titles, Chunks.held(chunks(np.arange(grid.width)).results(request.workers)))
     # A separator at the end of each line leaves a column with no name and no values.
-    if spare := [
-        j for j, name in enumerate(names or ()) if not name and not grid.header.data[0].fields[j].strip()
-    ]:
+    if spare := [j for j, name in enumerate(names) if not (name or grid.header.data[0].fields[j].strip())]:
         filled = np.any(list(source.read(np.array(spare)).then(_filled).results(request.workers)), axis=0)
         source = source.select(np.delete(np.arange(grid.width), np.compress(~filled, spare)).tolist())
-    if (
-        request.file.kind != "table"
-        and request.file.header is None
-        and (line := _matrix_header(grid, source, request)) is not None
-    ):
+    is_open = request.file.kind != "table" and request.file.header is None
+    if is_open and (line := _matrix_header(grid, source, request)) is not None:
         return read(replace(request, file=replace(request.file, header=line)))
 
     details = [f"{SEPARATORS.get(grid.sep, repr(grid.sep))}-separated" if grid.width > 1 else "one column"]
     details += [grid.text.encoding.upper().replace("-SIG", ""), *["decimal commas"] * (notation.mark == ",")]
     if grid.header.line != 1:
         details.append(f"names on line {grid.header.line}" if grid.header.line else "no column names")
-    details += ["in chunks"] * request.streams(size)
+    details += ["in chunks"] * is_streamed
     return replace(source, locate=grid.locate, notation=notation, is_text=True), details
 
 
@@ -82,9 +72,8 @@ def _notation(grid: "_Grid", request: Request) -> Notation:
     wanted = {str(name).lower() for name in (*request.labels, request.file.id_column)}
     labels = {j for j, name in enumerate(grid.header.names or ()) if name.lower() in wanted or not name}
     cells = (field for record in grid.header.data for j, field in enumerate(record.fields) if j not in labels)
-    if mark := evident_mark(
-        itertools.islice((field for field in cells if "." in field or "," in field), 500)
-    ):
+    marked = (field for field in cells if "." in field or "," in field)
+    if mark := evident_mark(itertools.islice(marked, 500)):
         return Notation(mark)
     # Semicolons are the custom where the point groups thousands.
     return Notation(doubted={",": "", ";": ".,"}.get(grid.sep, ","))

@@ -1,6 +1,7 @@
 """A file to read, with whatever should not be left to detection."""
 
 import os
+import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
@@ -40,9 +41,7 @@ class File:
     def __post_init__(self) -> None:
         if self.sep in _SEPARATOR_NAMES:
             object.__setattr__(self, "sep", _SEPARATOR_NAMES[self.sep])
-        is_separator = self.sep is None or (
-            len(self.sep) == 1 and self.sep.isascii() and self.sep not in '"\n\r\0'
-        )
+        is_separator = self.sep is None or re.fullmatch(r'[^"\n\r\0\x80-\U0010ffff]', self.sep)
         is_grouping = self.thousands in (".", ",", " ", "'") and self.thousands != self.decimal
         for option, holds, expected in (
             ("sep", is_separator, "one character or 'tab'"),
@@ -57,6 +56,4 @@ class File:
             ("stream", not self.stream or self.kind == "table", "off for a matrix"),
         ):
             if not holds:
-                raise bad_option(
-                    f"{flag(option)} must be {expected}, not {getattr(self, option)!r}.", option=option
-                )
+                raise bad_option(f"{flag(option)} must be {expected}, not {getattr(self, option)!r}.")

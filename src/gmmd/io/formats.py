@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 
 from gmmd.errors import bad_file, bad_option, flag
 from gmmd.io import binary, delimited, workbooks
-from gmmd.io.content import Content, Request, parsing
+from gmmd.io.content import Content, Request, expanded, parsing
 from gmmd.io.file import File
 from gmmd.io.matrices import as_matrix
 from gmmd.io.names import Finder
@@ -43,21 +42,16 @@ _OPTIONS = sorted({option for own in FORMATS for option in own.options})
 def read(file: File, layer: str | None, obsm: str | None, **wishes: Any) -> tuple[Source, str]:
     """What the file holds, and a sentence on how it was read. The wishes are those of `Request`."""
     path = os.fspath(file.path)
-    is_store = any(os.path.isfile(Path(os.path.expanduser(path), own)) for own in (".zgroup", "zarr.json"))  # noqa: PTH
+    is_store = any(map(os.path.isfile, (expanded(path) / ".zgroup", expanded(path) / "zarr.json")))
     content = Content(path, _ZARR) if is_store else Content.at(path)
     request, title, start = Request(file, content, **wishes), content.title, content.head(16)
     if not start:
         raise bad_file(f"{title} is empty.")
     found = next(own for own in FORMATS if start.startswith(own.starts))
     for option in _OPTIONS:
-        if (
-            (value := getattr(file, option)) is not None
-            and value is not False
-            and option not in found.options
-        ):
-            raise bad_option(
-                f"{title} is {found.name}, to which {flag(option)} does not apply.", option=option
-            )
+        value = getattr(file, option)
+        if value is not None and value is not False and option not in found.options:
+            raise bad_option(f"{title} is {found.name}, to which {flag(option)} does not apply.")
     data, details = found.read(request)
     if file.kind == "table" or not isinstance(data, np.ndarray):
         with parsing(title, found.name):
@@ -80,9 +74,8 @@ def _with_ids(source: Source, name: str) -> Source:
 
     def indexed(chunk: Chunk) -> Chunk:
         last = len(chunk.slots) - 1
-        return replace(
-            chunk.select(np.arange(last)), index=pd.Index(chunk.column(last), name=source.names[position])
-        )
+        index = pd.Index(chunk.column(last), name=source.names[position])
+        return replace(chunk.select(np.arange(last)), index=index)
 
     found = replace(source, read=lambda columns: source.read(np.append(columns, position)).then(indexed))
     found = found.select([j for j in range(len(source.names)) if j != position])

@@ -47,17 +47,14 @@ def as_frame(data: Any) -> Any:
         return pd.Series(data).to_frame("0" if name in (None, "") else str(name))
     try:
         if isinstance(data, pd.DataFrame | Mapping | list | np.ndarray):
-            frame = pd.DataFrame(
-                data.astype(str) if isinstance(data, np.ndarray) and data.dtype.kind == "S" else data
-            )
+            is_bytes = isinstance(data, np.ndarray) and data.dtype.kind == "S"
+            frame = pd.DataFrame(np.asarray(data, str) if is_bytes else data)
             return frame.infer_objects() if isinstance(data, np.ndarray) else frame
         name, data = getattr(data, "name", None), data.collect() if hasattr(data, "collect") else data
         data = data.to_arrow() if hasattr(data, "to_arrow") else data
         return pa.table({name or "0": data} if isinstance(data, pa.Array | pa.ChunkedArray) else data)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"This {type(data).__name__} is no table with one value in each cell: {error}."
-        ) from error
+        raise InputError(f"The data do not make a table with one value in each cell: {error}.") from error
 
 
 def is_default(index: Any) -> bool:
@@ -94,11 +91,8 @@ def arrow_source(schema: Any, read: Callable[[list[int]], Chunks]) -> Source:
     def chunks(columns: Ints) -> Chunks:
         return read([*(fields[j] for j in columns), *index]).then(partial(arrow_chunk, levels=len(index)))
 
-    steps = [
-        pd.RangeIndex(*map(own.get, ("start", "stop", "step")), name=own["name"])
-        for own in saved
-        if isinstance(own, dict)
-    ]
+    ranges = (own for own in saved if isinstance(own, dict))
+    steps = [pd.RangeIndex(own["start"], own["stop"], own["step"], name=own["name"]) for own in ranges]
     return Source(
         [schema.names[j] for j in fields],
         chunks,
@@ -140,9 +134,7 @@ def _plain(cells: Any, notation: Notation) -> Floats | None:
     try:
         column = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):  # objects of several types
-        column = pa.array(
-            [None if pd.isna(cell) is True else ascii(cell).strip("'") for cell in cells], pa.string()
-        )
+        column = pa.array([None if pd.isna(own) is True else ascii(str(own))[1:-1] for own in cells], "str")
     column, kind = _without_views(column), str(column.type)
     if kind.startswith(("int", "uint", "halffloat", "float", "double", "decimal", "bool", "null")):
         return np.asarray(pc.cast(column, pa.float64(), safe=False))
@@ -158,8 +150,7 @@ def _cast(text: Any, notation: Notation) -> Floats | None:
     if (notation.mark == "," or "." in notation.doubted) and pc.any(pc.match_substring(text, ".")).as_py():
         return None
     try:
-        return np.asarray(
-            pc.cast(pc.replace_substring(text, ",", ".") if notation.mark == "," else text, pa.float64())
-        )
+        text = pc.replace_substring(text, ",", ".") if notation.mark == "," else text
+        return np.asarray(pc.cast(text, pa.float64()))
     except pa.ArrowInvalid:
         return None

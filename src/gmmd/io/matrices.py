@@ -30,9 +30,8 @@ def as_matrix(data: Any, request: Request) -> Precomputed:
         ids = [clean(cell) if isinstance(cell, str) else cell for cell in cells]
     numbers = np.concatenate([chunk.padded(np.arange(first, width)) for chunk in chunks])
     for j in np.flatnonzero(np.min([chunk.slots for chunk in chunks], axis=0)[first:] < 0).tolist():
-        numbers[:, j] = _numbers(
-            data, pd.concat([chunk.column(first + j) for chunk in chunks]), first + j, size
-        )
+        column = pd.concat([chunk.column(first + j) for chunk in chunks])
+        numbers[:, j] = _numbers(data, column, first + j, size)
     if not data.is_named:
         return make(numbers, ids)
     return make(pd.DataFrame(numbers, index=ids, columns=list(data.names[first:]), copy=False))
@@ -40,16 +39,12 @@ def as_matrix(data: Any, request: Request) -> Precomputed:
 
 def _numbers(source: Source, column: Any, position: int, size: int) -> Floats:
     """A column that is not plain numbers."""
-    name, texts = (
-        source.names[position],
-        ["" if pd.isna(cell) is True else clean(str(cell)) for cell in column],
-    )
+    name = source.names[position]
+    texts = ["" if pd.isna(cell) is True else clean(str(cell)) for cell in column]
     numbers = list(map(source.notation.of_column(texts, name, source.title).number, texts))
     if None in numbers:
         row, place = numbers.index(None), source.locate or str
         shape = f"it has {size:,} rows and {size - 1:,} columns"
         advice = f" If that column holds the IDs, the matrix is not square: {shape}." * (position == 0)
-        raise bad_matrix(
-            f"Column {name!r}, {place(row)}, holds {texts[row]!r}, not a number.{advice}", column=name
-        )
+        raise bad_matrix(f"Column {name!r}, {place(row)}, holds {texts[row]!r}, not a number.{advice}")
     return np.array(numbers)

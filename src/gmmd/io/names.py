@@ -36,9 +36,7 @@ class Finder:
         alike = self._folded.get(fold(name), [])
         found = [position for position in alike if self.names[position] == str(name)] or alike
         if len(found) > 1:
-            raise bad_column(
-                f"There are {len(found)} columns called {name!r} in {self.title}. Rename one.", column=name
-            )
+            raise bad_column(f"There are {len(found)} columns called {name!r} in {self.title}. Rename one.")
         return found[0] if found else None
 
     def find_all(self, name: object) -> list[int]:

@@ -28,9 +28,8 @@ _AS_PYTHON = {mark: str.maketrans(mark, ".", f"{other} '") for mark, other in OT
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
     # Groups of two before the last are the Indian lakh and crore.
     grouped = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+" + r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (group == ",")
-    return re.compile(
-        rf"[-+]?(?:(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?", re.ASCII
-    )
+    digits = rf"(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"[-+]?(?:{digits})(?:[eE][-+]?\d+)?", re.ASCII)
 
 
 _NUMBER = {mark: _pattern(mark, other) for mark, other in OTHER_MARK.items()}
@@ -50,14 +49,12 @@ class Notation:
         texts = [text for text in texts if text.lower() not in NO_NUMBER]
         found = _UNIT.search(texts[0]) if texts else None
         is_shared = found and all(
-            text.endswith(found[0]) and is_number(text.removesuffix(found[0])) for text in texts
+            own.endswith(found[0]) and is_number(own[: -len(found[0])]) for own in texts
         )
         unit = found[0] if found and is_shared else ""
         texts = [text.removesuffix(unit) for text in texts]
         mark = self.mark if self.is_forced else evident_mark(texts)
-        unclear = [
-            text for text in texts if not mark and set(text) & set(self.doubted) and len(marks(text)) == 2
-        ]
+        unclear = [own for own in texts if not mark and set(own) & set(self.doubted) and len(marks(own)) == 2]
         if unclear and 2 * sum(map(is_number, texts)) >= len(texts):
             raise bad_file(
                 f"In column {name!r} of {title}, the mark in {min(unclear)!r} could be for decimals or for "
@@ -68,9 +65,8 @@ class Notation:
 
     def number(self, text: str) -> float | None:
         """NaN for a blank, and None for a word."""
-        found = _NUMBER[self.mark].fullmatch(text) or _NUMBER[self.mark].fullmatch(
-            _bare(text.removesuffix(self.unit))
-        )
+        pattern = _NUMBER[self.mark]
+        found = pattern.fullmatch(text) or pattern.fullmatch(_bare(text.removesuffix(self.unit)))
         return float(found[0].translate(_AS_PYTHON[self.mark])) if found else _WORDS.get(text.lower())
 
 

@@ -33,9 +33,7 @@ def as_source(data: Any, layer: str | None = None, obsm: str | None = None) -> S
         return _from_dask_array(data) if hasattr(type(data), "rechunk") else _from_dask_frame(data)
     if isinstance(data, np.memmap) and data.nbytes > chunks.STREAM_BYTES and data.dtype.kind in "biuf":
         return mapped_source(data.view)
-    is_records = isinstance(data, Mapping) or (
-        isinstance(data, list) and data and isinstance(data[0], Mapping)
-    )
+    is_records = isinstance(data[0] if isinstance(data, list) and data else data, Mapping)
     if not (is_frame(data) or is_series(data) or is_records):
         data = data if is_sparse(data) else host_array(data)
         facts = _array_facts(data)
@@ -82,9 +80,8 @@ def _array_facts(array: Any) -> dict[str, Any]:
     """What a `Source` says of an array, once its shape is checked."""
     each = "a list with one array for each group"
     if array.ndim == 0:
-        raise InputError(
-            f"Expected an array or a table, not {type(array.item()).__name__}. Give {each}, or `by=`."
-        )
+        given = type(array.item()).__name__
+        raise InputError(f"Expected an array or a table, not {given}. Give {each}, or one table with `by=`.")
     if array.dtype.kind == "c":
         raise InputError("The data are complex numbers. Give the real and imaginary parts as columns.")
     if array.ndim > 2:
@@ -94,11 +91,8 @@ def _array_facts(array: Any) -> dict[str, Any]:
         )
     for what, count in zip(("rows", "columns"), array.shape, strict=False):
         check_limit(what, count)
-    return {
-        "names": Numbered(range(array.shape[1] if array.ndim == 2 else 1)),
-        "is_array": True,
-        "is_bare": True,
-    }
+    width = array.shape[1] if array.ndim == 2 else 1
+    return {"names": Numbered(range(width)), "is_array": True, "is_bare": True}
 
 
 def mapped_source(open_array: Callable[[], Any]) -> Source:
@@ -114,14 +108,13 @@ def _from_dask_array(array: Any) -> Source:
     if array.dtype.kind not in "biuf":
         raise InputError(f"A Dask array must hold real numbers, not {array.dtype}.")
     blocks = list((array if array.ndim == 1 else array.rechunk({1: -1})).to_delayed().ravel())
-    return Source.of(
-        chunks=Chunks.streamed(blocks.copy).then(_dask_block), is_shuffled=_is_shuffled(blocks), **facts
-    )
+    pieces = Chunks.streamed(blocks.copy).then(_dask_block)
+    return Source.of(chunks=pieces, is_shuffled=_is_shuffled(blocks), **facts)
 
 
 def _dask_block(block: Any) -> Chunk:
     chunk = Chunk.of(block if is_sparse(block) else np.asarray(block))
-    stored = chunk.numbers.data if is_sparse(block) else np.ascontiguousarray(chunk.numbers)
+    stored: Any = chunk.numbers.data if is_sparse(block) else np.ascontiguousarray(chunk.numbers)
     # No labels travel with an array, so one checksum is enough to refuse a block that has changed.
     return replace(chunk, hashes=np.array([zlib.crc32(stored)]))
 
@@ -171,7 +164,7 @@ def _from_anndata(data: Any, layer: str | None, obsm: str | None) -> Source:
     if key is not None and key not in known:
         raise unknown(option, key, option, [name for name in known if name is not None])
     owner = data if key is None or key in entries else data.raw
-    matrix = entries[key] if key in entries else owner.X
+    matrix = owner.X if owner is not data or key is None else entries[key]
     if matrix is None:
         raise bad_option(f"The AnnData has no X. Choose a matrix with {flag('layer')} or {flag('obsm')}.")
     source = as_source(matrix.to_memory() if hasattr(matrix, "to_memory") else matrix)

@@ -31,10 +31,9 @@ def members(data: Any, is_labelled: bool) -> dict[Hashable, Any] | None:
     labels: Any = data if isinstance(data, Mapping) else range(len(items))
     if not isinstance(data, Mapping) and all(isinstance(item, _PATHS) for item in items):
         labels = _file_labels([os.fspath(item.path if isinstance(item, File) else item) for item in items])
-    return {
-        own.item() if isinstance(own, np.generic) else own: item
-        for own, item in zip(labels, items, strict=True)
-    }
+    return dict(
+        zip((own.item() if isinstance(own, np.generic) else own for own in labels), items, strict=True)
+    )
 
 
 def _file_labels(paths: list[str]) -> list[str]:

@@ -53,9 +53,7 @@ class Chunk:
         return numbers
 
     def select(self, columns: Ints) -> Chunk:
-        return Chunk(
-            self.numbers, self.slots[columns], lambda j: self.column(columns[j]), self.index, self.hashes
-        )
+        return replace(self, slots=self.slots[columns], column=lambda j: self.column(columns[j]))
 
     def take(self, rows: Ints) -> Chunk:
         index = None if self.index is None else self.index[rows]

@@ -16,13 +16,10 @@ from gmmd.workers import Workers
 def spread(source: Source, workers: Workers) -> Source:
     """The source with `x[0]`, `x[1]`, ... in place of each column `x` whose lists are all equally long."""
     seen = zip(*source.read(np.array(source.lists)).then(_widths).results(workers), strict=True)
-    found = (set(widths) - {0} for widths in seen)
-    widths = {
-        j: max(own) for j, own in zip(source.lists, found, strict=False) if len(own) == 1 and -1 not in own
-    }
-    columns = [
-        (j, entry) for j in range(len(source.names)) for entry in (range(widths[j]) if j in widths else [-1])
-    ]
+    found = {j: set(own) - {0} for j, own in zip(source.lists, seen, strict=False)}
+    widths = {j: own.pop() for j, own in found.items() if len(own) == 1 and -1 not in own}
+    entries_of = [range(widths[j]) if j in widths else [-1] for j in range(len(source.names))]
+    columns = [(j, entry) for j, own in enumerate(entries_of) for entry in own]
     origin, entries = np.array(columns).T
 
     def read(chosen: Ints) -> object:
@@ -57,11 +54,8 @@ def _matrix(column: Series) -> Floats | None:
     """A blank or empty cell is all NaN."""
     try:
         lists = pa.array(column, from_pandas=True)
-        lengths = (
-            np.zeros(len(lists))
-            if lists.null_count == len(lists)
-            else np.asarray(pc.list_value_length(lists))
-        )
+        is_blank = lists.null_count == len(lists)
+        lengths = np.zeros(len(lists)) if is_blank else np.asarray(pc.list_value_length(lists))
         filled, width = lengths > 0, int(np.nan_to_num(lengths).max(initial=0))
         matrix = np.full((len(lists), width), np.nan)
         if width:

@@ -8,18 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from gmmd.arrays import Ints
+from gmmd.explain import pictures
 from gmmd.explain.columns import ColumnRow
 from gmmd.explain.comparison import Comparison
 from gmmd.explain.pairwise import PairRow
-from gmmd.explain.pictures import (
-    Categories,
-    Null,
-    Numbers,
-    RowMap,
-    distributions,
-    null_distribution,
-    row_map,
-)
+from gmmd.explain.pictures import Categories, Null, Numbers, RowMap
 from gmmd.report import text
 from gmmd.report.effects import Effect, forest, heat_map, null_panel
 from gmmd.report.rows import column_panel, one_map, small_maps
@@ -84,7 +77,7 @@ def overview_figure(result: Comparison) -> Figure:
     figure.suptitle(textwrap.fill(text.verdict(result), 110), x=0.005, ha="left", color=INK, size=SIZE + 3)
     left, middle, right = figure.subplots(1, 3, width_ratios=[1.4, 1, 1])
 
-    found = row_map(result.samples, result.passes)
+    found = pictures.row_map(result.samples, result.passes)
     shown = found.outlying(_OVERVIEW_GROUPS)
     if len(labels) <= len(COLOURS):
         one_map(left, found, labels)
@@ -104,11 +97,11 @@ def overview_figure(result: Comparison) -> Figure:
     title(middle, "How far apart")
 
     if result.schema is None:
-        null_panel(right, null_distribution(result.significance))
+        null_panel(right, pictures.null_distribution(result.significance))
         title(right, "Against chance")
     else:
         name = result.columns()[0].name
-        column_panel(right, distributions(result.samples, [name], result.seed)[0], shown)
+        column_panel(right, pictures.distributions(result.samples, [name], result.seed)[0], shown)
         name_rows(right, [short(labels[code], 16) for code in shown], len(shown))
         title(right, f"Top column: {short(name, 18)}")
     return figure

@@ -54,10 +54,7 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
     passes, is_found = result.passes, result.pvalue <= ALPHA
     if result.pvalue == 1 and result.bandwidth and not 0.1 < result.bandwidth / passes.space.median < 1000:
         median = f"{passes.space.median:.3g}"
-        yield (
-            "Caution",
-            f"the bandwidth is far from the median distance, {median}, so the kernel may see nothing",
-        )
+        yield "Caution", f"the bandwidth is far from the median distance, {median}, so it may see nothing"
     blanks = result.samples.blanks
     names_column = is_found and (blanks or result.view == COLUMNS)
     column, kind = result.strongest_column if names_column else ("", "")
@@ -116,10 +113,8 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
     if result.schema is not None:
         yield "Columns", listed(result.schema.names)
         if result.schema.left_out:
-            yield (
-                "Left out",
-                listed((f"{name} ({reason})" for name, reason in result.schema.left_out.items()), 30),
-            )
+            left_out = (f"{name} ({reason})" for name, reason in result.schema.left_out.items())
+            yield "Left out", listed(left_out, 30)
     for reason, count in samples.rows_left_out.items():
         yield "Left out", f"{count:,} {'row' if count == 1 else 'rows'}: {reason}"
     yield from (("Read", sentence.removeprefix("Read ")) for sentence in samples.read)

@@ -16,9 +16,8 @@ def centre(sums: Floats, size: Floats, part: Ints, missing: Floats | float) -> F
     parts, everyone, total = int(part.max()) + 1, np.arange(len(size)), np.bincount(part, size)
     spans, effects = slices(0, len(size), (1 << 17) // len(size)), np.empty((len(size), parts), sums.dtype)
     for span in spans:
-        effects[span] = (
-            sums[span].sum(axis=1, keepdims=True) if parts == 1 else sum_by(sums[span].T, part, parts).T
-        )
+        rows = sums[span]
+        effects[span] = rows.sum(axis=1, keepdims=True) if parts == 1 else sum_by(rows.T, part, parts).T
     own, between = effects[everyone, part], sum_by(effects, part, parts)
     for span in spans:
         effects[span] = (effects[span] - (size / (2 * total[part]))[span, None] * between[part[span]]) / total

@@ -67,9 +67,8 @@ class Estimator:
     def pairs(self, span: slice = np.s_[:]) -> Floats:
         """How many pairs of units each entry of the sums adds up."""
         size, block = self.bins.size.astype(np.float64), self.bins.block
-        pairs: Floats = size[span, None] * size - (block[span, None] == block) * size ** (
-            1 + self.between_bins
-        )
+        left_out = (block[span, None] == block) * size ** (1 + self.between_bins)
+        pairs: Floats = size[span, None] * size - left_out
         return pairs
 
     def __call__(self, sums: Floats) -> float:
@@ -78,9 +77,8 @@ class Estimator:
         else:
             parts = (self.by_bin(span) * sums[span] for span in row_spans(len(sums)))
         total, size = np.sum([(terms.sum(), np.abs(terms).sum()) for terms in parts], axis=0).tolist()
-        return (
-            math.nan if not self.is_defined else total if abs(total) > 4 * np.finfo(float).eps * size else 0.0
-        )
+        is_rounding = abs(total) <= 4 * np.finfo(float).eps * size
+        return math.nan if not self.is_defined else 0.0 if is_rounding else total
 
 
 def naive_estimate(summary: Summary, eta: Floats) -> float:

@@ -25,15 +25,15 @@ class Interval:
     high: float
     level: float
 
+    @classmethod
+    def around(cls, estimate: float, standard_error: float, level: float) -> "Interval":
+        half = NormalDist().inv_cdf((1 + level) / 2) * standard_error
+        return cls(estimate, estimate - half, estimate + half, level)
+
 
 def check_level(level: float) -> None:
     if not is_positive(level) or level >= 1:
         raise bad_option(f"The confidence level must lie between 0 and 1, such as 0.95, not {level!r}.")
-
-
-def wald_interval(estimate: float, standard_error: float, level: float) -> Interval:
-    half = NormalDist().inv_cdf((1 + level) / 2) * standard_error
-    return Interval(estimate, estimate - half, estimate + half, level)
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,8 @@ class Replicates:
         self.total = np.bincount(self.family, self.size)
         spread = 1 - np.bincount(self.family, self.size**2) / self.total**2
         self.inflation = ratio(4.0, spread * (self.members > 1) * (1 - lone))
-        is_replicated = np.count_nonzero(self.exposure) > np.count_nonzero(self.exposure.diagonal())
-        self.is_enough = bool(
-            estimator.is_defined and is_replicated and self.members.max() > 1 + self.by_stratum
-        )
+        has_pairs = int(np.count_nonzero(self.exposure)) > int(np.count_nonzero(self.exposure.diagonal()))
+        self.is_enough = estimator.is_defined and has_pairs and bool(self.members.max() > 1 + self.by_stratum)
 
     def _by_replicate(self, rows: Callable[[slice], Floats]) -> Floats:
         bins = self.estimator.bins
@@ -140,9 +138,8 @@ class Replicates:
         residuals *= residuals
         has_noise = self.exposure > 0
         residuals *= has_noise
-        squares = sum_by_pair(
-            np.divide(residuals, self.exposure, out=residuals, where=has_noise), self.family
-        )
+        np.divide(residuals, self.exposure, out=residuals, where=has_noise)
+        squares = sum_by_pair(residuals, self.family)
         members = self.members.astype(np.float64)
         freedom = np.outer(members - 1, members - 1)
         np.fill_diagonal(freedom, np.maximum(members * (members - 3), 0))
@@ -160,9 +157,8 @@ def relative_interval(summary: Summary, replicates: Replicates, level: float) ->
     sizes = bins.group_sizes
     with_own = sum_by(sums, bins.group, bins.n_groups)[bins.group, np.arange(len(bins))]
     first, second = bins.together
-    pairs = sizes**2 - np.bincount(
-        bins.group[first], bins.size[first] * (bins.group[first] == bins.group[second])
-    )
+    is_own = bins.group[first] == bins.group[second]
+    pairs = sizes**2 - np.bincount(bins.group[first], bins.size[first] * is_own)
     norms = ratio(np.bincount(bins.group, with_own), pairs)
     weight = 1 + (bins.n_groups - 2) * bins.eta
     within = float(weight @ (np.bincount(bins.group, summary.selves()) / sizes - norms))

@@ -78,9 +78,8 @@ class _InRounds(Method):
     counts: tuple[int, ...]
 
     def test(self, summary: Summary, plan: Plan, seed: int, workers: Workers) -> Significance:
-        pvalues, tried, fused = resample(
-            summary.bins, partial(ViewTest, summary, plan), self.counts, seed, workers
-        )
+        make = partial(ViewTest, summary, plan)
+        pvalues, tried, fused = resample(summary.bins, make, self.counts, seed, workers)
         (pvalue, *by_view), distribution = pvalues[0].tolist(), fused.distribution()
         return Significance(
             pvalue,
@@ -111,9 +110,7 @@ class Moments(Method):
         labels = [same_group(bins, weighting) for weighting in weightings(bins, adaptive=False)]
         scores = [standard_scores(view, summary) for view in plan.feature_views]
         matrices = [centred_kernel(summary, view.source)[0] for view in plan.kernel_views]
-        kernels = (
-            centred_sums(sums, summary) for sums in chain(matrices, (sums @ sums.T for sums in scores))
-        )
+        kernels = (centred_sums(own, summary) for own in chain(matrices, (own @ own.T for own in scores)))
         found = [[standardise(same, kernel) for same in labels] for kernel in kernels]
         floor = smallest_pvalue(bins)
         pvalues = np.array([[1.0 if z is None else z.pvalue for z in row] for row in found])
@@ -154,8 +151,4 @@ class Normal(Method):
         return Significance(pvalue, [pvalue], 0, floor, z=z.z, skewness=z.skewness, asymptotics=asymptotics)
 
 
-METHODS: dict[str, type[Permutation | Moments | Normal]] = {
-    "permutation": Permutation,
-    "moments": Moments,
-    "normal": Normal,
-}
+METHODS: dict[str, type[Method]] = {"permutation": Permutation, "moments": Moments, "normal": Normal}

@@ -55,16 +55,13 @@ class Fused:
         weights = np.array([view.weight for view in test.plan.views])[:, None] * (varies | (test.size == 1))
         self._weights = ratio(weights, weights.max()).astype(seen.dtype)
         self._observed, self._values, self._seen = observed, seen, self._by_view(seen)
-        self._reach = self._by_view(observed - tolerance) * (
-            1 - 64 * np.finfo(seen.dtype).eps * (test.size > 1)
-        )
+        rounding = 64 * np.finfo(seen.dtype).eps * (test.size > 1)
+        self._reach = self._by_view(observed - tolerance) * (1 - rounding)
 
     def _by_view(self, values: Floats) -> Floats:
-        scores: Floats = (
-            values[0]
-            if self._evidence is None
-            else np.einsum("wvp,wv->vp", self._evidence(values), self._weights[..., 0])
-        )
+        if self._evidence is None:
+            return np.asarray(values[0])
+        scores: Floats = np.einsum("wvp,wv->vp", self._evidence(values), self._weights[..., 0])
         return scores
 
     def __call__(self, values: Floats) -> Ints:
@@ -87,9 +84,8 @@ class Fused:
         # Only a name hangs on this, so the observed value need not be part of its own yardstick.
         strengths = Evidence(seen[..., 1:1000]).strength(self._observed) if seen.shape[-1] > 1 else 0
         weighted = np.maximum(strengths + np.log(self._weights + 1e-30) + 2, 0).max(axis=0)[:, 0]
-        return most_telling(
-            test.plan, weighted, test.bins, list(np.moveaxis(test.kernels, 2, 0)), test.scores
-        )
+        kernels = list(np.moveaxis(test.kernels, 2, 0))
+        return most_telling(test.plan, weighted, test.bins, kernels, test.scores)
 
 
 def centred_kernel(summary: Summary, kernel: int) -> tuple[Floats, float]:

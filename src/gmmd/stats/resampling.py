@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -34,7 +35,7 @@ class Family(Protocol):
         """The statistics, with the relabellings along the last axis."""
 
     def tally(self, observed: Floats, seen: Floats) -> Callable[[Floats], Ints]:
-        """What counts the relabellings that reach the observed one. It gives a row for each test, its own count first."""
+        """What counts the relabellings that reach the observed one: a row for each test, its own count first."""
 
     def only(self, tests: Mask) -> Family: ...
 
@@ -83,11 +84,8 @@ class Resampled(NamedTuple):
 def rounds_for(tests: int, n_resamples: int) -> list[int]:
     """For many tests. The last is enough that the smallest adjusted p is 0.005, or 0.025 among thousands."""
     most = min(max(n_resamples, min(200 * tests, max(40 * tests, 50_000))), LIMITS["permutations"])
-    return (
-        [999] * (most > 999)
-        + [count for count in (19_999, 399_999) if n_resamples <= count < most / 3]
-        + [most]
-    )
+    between = [count for count in (19_999, 399_999) if n_resamples <= count < most / 3]
+    return [999, *between, most] if most > 999 else [most]
 
 
 def resample(
@@ -96,15 +94,17 @@ def resample(
     """A test goes on to the next round only if at most 10 relabellings reach it, which keeps its level exact."""
     is_complete = Relabellings.of(bins, rounds[-1], ()).is_complete
     family = make(np.float64 if is_complete else np.float32)
-    found, going_on = None, np.s_[:]
+    results: list[tuple[Mask, Resampled]] = []
     for stage, count in enumerate(rounds[-1:] if is_complete else rounds, len(rounds) > 1):
         last = _one_round(family, Relabellings.of(bins, count, (Draw.RELABELLINGS, stage, seed)), workers)
-        found, places = (last.pvalues, np.arange(len(last.pvalues))) if found is None else (found, going_on)
-        found[places], is_small = last.pvalues, last.pvalues[:, 0] * last.tried.count < 10.5
-        if count == rounds[-1] or not is_small.any():
+        goes_on = (last.pvalues[:, 0] * last.tried.count < 10.5) & (count < rounds[-1])
+        results.append((goes_on, last))
+        if not goes_on.any():
             break
-        family, going_on = family.only(is_small), places[is_small]
-    return last._replace(pvalues=found)
+        family = family.only(goes_on)
+    for (went_on, earlier), (_, later) in reversed(list(pairwise(results))):
+        earlier.pvalues[went_on] = later.pvalues
+    return last._replace(pvalues=results[0][1].pvalues)
 
 
 def _one_round(family: Family, tried: Relabellings, workers: Workers) -> Resampled:
@@ -117,7 +117,7 @@ def _one_round(family: Family, tried: Relabellings, workers: Workers) -> Resampl
     seen = np.concatenate(list(pilot.map(family.values, family.batch, workers)), axis=-1)
     tally = family.tally(seen[..., :1], seen[..., 1:])
     counts = sum(tried.map(lambda labels: tally(family.values(labels)), family.batch, workers))
-    return Resampled(counts / tried.count, tried, tally)
+    return Resampled(np.divide(counts, tried.count), tried, tally)
 
 
 def tie_tolerance(observed: Floats, others: Floats, noise: Floats | float = 0.0) -> Floats:
