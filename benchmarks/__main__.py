@@ -15,6 +15,7 @@ MODULES = {
     "unseen": "unseen",
     "speed": "timings.speed",
     "wide": "timings.wide",
+    "capped": "timings.capped",
 }
 
 

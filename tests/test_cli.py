@@ -254,3 +254,28 @@ def test_ctrl_c_is_quiet(tmp_path):
 def test_a_wrong_control_is_refused_before_the_test(trial, refusal, monkeypatch, arguments):
     monkeypatch.setattr("gmmd.pipeline.prepare", lambda *_: pytest.fail("the test began"))
     assert "(`--control`). The groups are 'a', 'b'" in refusal(*trial, *arguments.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("--columns weight", {"kind": "unknown_column", "name": "weight", "option": "columns"}),
+        ("--groups a,z", {"kind": "unknown_group", "name": "z", "option": "groups"}),
+        ("--seed many", {"kind": "option"}),
+        ("--metadata absent.csv", {"kind": "file"}),
+        ("--report absent/out.html", {"kind": "output"}),
+    ],
+)
+def test_a_refusal_is_json_too(trial, capsys, arguments, expected):
+    assert main([*trial, *arguments.split(), "--json"]) == 2
+    out, err = capsys.readouterr()
+    assert json.loads(out) == {"error": err.removeprefix("gmmd: ").strip(), **expected}
+
+
+def test_a_protected_output_is_refused_before_the_test(trial, refusal, monkeypatch):
+    monkeypatch.setattr("gmmd.pipeline.prepare", lambda *_: pytest.fail("the test began"))
+    Path("kept.html").touch(0o444)
+    assert "it is write-protected" in refusal(*trial, "--report", "kept.html")
+    if os.name == "posix":
+        Path("locked").mkdir(0o555)
+        assert "folder is write-protected" in refusal(*trial, "--report", "locked/out.html")

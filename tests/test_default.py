@@ -147,7 +147,7 @@ def test_a_list_of_kernels_is_fused_and_reports_the_first(rng):
 
 @pytest.mark.parametrize("kernel", ["auto", "gaussian"])
 def test_a_wide_sparse_matrix_is_never_dense(rng, kernel):
-    x, labels = random_array((200, 50_000), density=0.01, format="csr", rng=rng), np.arange(200) % 2
+    x, labels = random_array((200, 50_000), density=0.01, format="csr", random_state=rng), np.arange(200) % 2
     tracemalloc.start()
     try:
         found = gmmd.compare(x, labels, kernel=kernel, method=SOME)

@@ -152,3 +152,10 @@ def test_products_never_run_in_reduced_precision(torch, rng, request, setting):
         found = gmmd.compare(x, device="cpu:0", **options)
     assert found.statistic == pytest.approx(gmmd.compare(x, **options).statistic, abs=1e-6)
     assert found.passes.space.device.put(np.ones(1, np.float32)).dtype == torch.float64
+
+
+def test_a_tensor_comes_to_the_host_without_dlpack(torch, monkeypatch):
+    """DLPack cannot leave the current GPU, and before PyTorch 2.9 it cannot copy between devices at all."""
+    monkeypatch.setattr(torch.Tensor, "__dlpack__", lambda *_, **__: pytest.fail("DLPack was used"))
+    x, labels = labelled(np.random.default_rng(0), (20, 20))
+    assert gmmd.estimate(torch.tensor(x), labels, device="cpu:0") == pytest.approx(gmmd.estimate(x, labels))

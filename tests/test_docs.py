@@ -43,6 +43,8 @@ def test_examples(page, tmp_path, monkeypatch):
             # Padded, so that a traceback gives the page's own line numbers.
             exec(compile("\n" * (line - 1) + text, page, "exec"), names)
             continue
+        if sys.platform == "win32":
+            continue
         # Through a shell, since an example may use a pipe or a wildcard.
         script = f'set -o pipefail; gmmd() {{ {shlex.quote(sys.executable)} -m gmmd "$@"; }}; {text}'
         done = subprocess.run(["bash", "-c", script], input=b"", capture_output=True, timeout=300)

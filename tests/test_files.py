@@ -82,6 +82,8 @@ SAVED_AS = {
     "row names from R": FRAME.set_axis(list("uvwxyz")).to_csv(index_label=False, na_rep="NA"),
     "gzip": gzip.compress(CSV.encode()),
     "bzip2": bz2.compress(CSV.encode()),
+    "quick bzip2": bz2.compress(CSV.encode(), 1),
+    "spaces before quotes": CSV.replace(',"', ', "'),
 }
 
 
@@ -329,3 +331,18 @@ def test_a_matrix_with_a_row_too_many_is_called_not_square(save):
     path = save(",a,b\na,0,1\nb,1,0\nTotal,1,1\n")
     with pytest.raises(InputError, match="not square: it has 3 rows and 2 columns"):
         read_samples(File(path, kind="distances"), list("aab"))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 7])
+def test_a_chunk_never_ends_within_quotes(save, monkeypatch, rows):
+    monkeypatch.setattr("gmmd.io.chunks.CHUNK_ROWS", rows)
+    cells = {'"a\n\n,""b""\nc"': 'a\n\n,"b"\nc', '5" nail': '5" nail', '",\n"': ",", '""""': '"', '""': None}
+    path = save("g,k\n" + "".join(f"{g},{cell}\n" for g in "abab" for cell in cells))
+    samples = read_samples(File(path, stream=True), "g", columns="k")
+    assert [samples.schema.levels[0][j] for j in samples.rows.whole().argmax(axis=1)] == [*cells.values()] * 4
+
+
+def test_two_files_in_different_units(save):
+    files = [save(f"m\n5.2 {unit}\n7.5 {unit}\n", f"{unit}.csv") for unit in ("kg", "g")]
+    with pytest.raises(InputError, match="'g' in one table and in 'kg' in another"):
+        read_samples(files)

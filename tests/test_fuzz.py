@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import os
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,11 @@ from gmmd.errors import InputError
 from gmmd.io.file import File
 
 quick = settings(
-    max_examples=100, derandomize=True, deadline=5000, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)),
+    derandomize=True,
+    deadline=5000,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 
 TABLE = "id,g,x,k\n" + "".join(f"s{i},{'ab'[i % 2]},{i}.5,{'uuv'[i % 3]}\n" for i in range(6))
@@ -32,6 +38,8 @@ PIECES = [
     "True",
     "2024-01-31",
     "g",
+    "81e3104049863b72",
+    "5 kg",
     "٣",
 ]
 
@@ -40,8 +48,15 @@ def binary_files():
     frame = pd.read_csv(io.StringIO(TABLE))
     workbook, array = io.BytesIO(), io.BytesIO()
     frame.to_excel(workbook)
+    frame.to_feather(feather := io.BytesIO(), compression="uncompressed")
     np.save(array, np.ones((6, 2)))
-    return [frame.to_parquet(), workbook.getvalue(), array.getvalue(), gzip.compress(TABLE.encode(), mtime=0)]
+    return [
+        frame.to_parquet(),
+        feather.getvalue(),
+        workbook.getvalue(),
+        array.getvalue(),
+        gzip.compress(TABLE.encode(), mtime=0),
+    ]
 
 
 @st.composite
@@ -115,3 +130,19 @@ def test_metadata(folder, content):
 @given(st.sampled_from(binary_files()).flatmap(lambda own: damaged(own, st.binary(max_size=3))) | st.binary())
 def test_bytes(folder, content):
     assert_sound_or_refused(saved(folder, content))
+
+
+def outcome(data):
+    try:
+        return read_samples(data, "g").rows.whole().tolist()
+    except InputError as error:
+        return str(error)
+
+
+@quick
+@given(damaged(TABLE, st.sampled_from(PIECES)) | grids())
+def test_small_chunks_change_nothing(folder, content):
+    whole = outcome(saved(folder, content))
+    with patch("gmmd.io.chunks.CHUNK_ROWS", 1):
+        found = outcome(File(folder / "fuzzed", stream=True))
+    assert found == whole or (isinstance(found, str) and isinstance(whole, str))

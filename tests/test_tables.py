@@ -173,7 +173,7 @@ def test_metadata_without_ids_goes_by_position_and_says_so():
 
 
 def test_a_wide_sparse_matrix_stays_sparse():
-    matrix = sparse.random_array((200, 50_000), density=0.001, format="csc", rng=0)
+    matrix = sparse.random_array((200, 50_000), density=0.001, format="csc", random_state=0)
     tracemalloc.start()
     rows = read_samples([matrix[:90], matrix[90:]]).rows.whole()
     peak = tracemalloc.get_traced_memory()[1]

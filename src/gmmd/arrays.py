@@ -39,6 +39,10 @@ def slices(start: int, stop: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
 
 
+def without(values: Ints, unwanted: Sequence[int]) -> Ints:
+    return values[~np.isin(values, unwanted)] if unwanted else values
+
+
 def run_starts(values: Ints) -> Ints:
     """Where each run of equal values begins."""
     changed = np.ones(len(values), dtype=bool)
@@ -105,14 +109,14 @@ def column_ranges(rows: AnyArray) -> Floats:
     """Each column's least value and its greatest, in two rows. A NaN spoils both."""
     count, width = rows.shape
     if not count:
-        return np.outer([np.inf, -np.inf], np.ones(width))
+        return np.array([[np.inf], [-np.inf]]).repeat(width, axis=1)
     if isinstance(rows, np.ndarray) and rows.flags.c_contiguous and count > 2048 and 0 < width < 128:
         # NumPy reduces short rows slowly, so many are laid side by side.
         whole = count - count % 256
         wide = rows[:whole].reshape(-1, 256 * width)
         ends = (wide.min(axis=0).reshape(-1, width), wide.max(axis=0).reshape(-1, width))
         rows = np.concatenate([*ends, rows[whole:]])
-    return np.array([as_dense(rows.min(axis=0)).ravel(), as_dense(rows.max(axis=0)).ravel()])
+    return np.array([as_dense(rows.min(axis=0)), as_dense(rows.max(axis=0))]).reshape(2, width)
 
 
 def has_fractions(numbers: Floats) -> Mask:

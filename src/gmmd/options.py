@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gmmd.arrays import is_sparse
 from gmmd.design.design import Design
 from gmmd.embedding.plan import Plan
 from gmmd.embedding.space import Space
@@ -119,7 +120,7 @@ class Options:
         if not self.device.is_host and self.workers.client is not None:
             raise bad_option("Choose either a device or a Dask client.")
         kinds = {type(shared.geometry) for shared in plan.kernels}
-        if not self.device.is_host and kinds != {Euclidean}:
+        if not self.device.is_host and (kinds != {Euclidean} or is_sparse(space.sample)):
             raise bad_option(
                 "A device takes dense rows, a built-in kernel, and a Euclidean, cosine or correlation metric. "
                 "Pass device='cpu' for anything else."

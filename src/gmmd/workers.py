@@ -47,10 +47,8 @@ class Workers:
 
     def here(self, function: Callable[[Any], T], tasks: Iterable[Any]) -> Iterator[T]:
         """On this machine's threads."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        count, tasks = self.threads or cores or 1, iter(tasks)
-        first = list(islice(tasks, 2))
-        if count == 1 or len(first) < 2 or hasattr(_worker, "stop"):
+        first = list(islice(tasks := iter(tasks), 2))
+        if len(first) < 2 or hasattr(_worker, "stop") or (count := self.threads or _cores()) == 1:
             yield from map(function, chain(first, tasks))
             return
 
@@ -96,6 +94,10 @@ class Workers:
 
 
 ALONE = Workers(1)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _in_order(futures: Iterable[Any], ahead: int, running: deque[Any]) -> Iterator[Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, Mask, Series, as_dense, is_sparse
+from gmmd.arrays import AnyArray, Floats, Ints, Mask, Series, as_dense, is_sparse, without
 from gmmd.data.factors import Factor, as_text, distinct, factorize
 from gmmd.errors import flag, quote
 from gmmd.io.notation import BLANKS, Notation, clean
@@ -55,7 +55,7 @@ def read_cells(
 ) -> Cells:
     """`parsers` has one for each column of numbers that is not plain in every chunk."""
     chunk = chunk if keep is None or keep.all() else chunk.take(np.flatnonzero(keep))
-    places = np.delete(np.arange(len(chunk.slots)), categories)
+    places = without(np.arange(len(chunk.slots)), categories)
     numbers = chunk.padded(places) if parsers else chunk.matrix(places)
     for place, parse in parsers.items():
         numbers[:, np.searchsorted(places, place)] = parse(chunk.column(place))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import Ints
+from gmmd.arrays import Ints, without
 from gmmd.data.census import Censuses
 from gmmd.data.dates import is_day_first
 from gmmd.data.factors import Factor
@@ -23,7 +23,7 @@ def candidates(table: Table, columns: list[Any] | None, exclude: list[Any], rese
     taken = set() if table.obs and table.first.is_array else {table.finder.find(name) for name in reserved}
     unwanted = {*taken, *table.finder.require_all(exclude, "exclude")}
     if columns is None:
-        return np.delete(np.arange(len(table.names)), [j for j in unwanted if j is not None])
+        return without(np.arange(len(table.names)), [j for j in unwanted if j is not None])
     named = dict.fromkeys(table.finder.require_all(columns, "columns"))
     if clashes := [table.names[j] for j in named if j in taken]:
         fault = f"holds the groups, the design or a join's IDs, so it cannot also be in {flag('columns')}."
@@ -36,7 +36,7 @@ def choose_columns(
 ) -> tuple[Schema, Censuses]:
     """A schema that is yet without its levels and fills. If the columns `are_named`, none is left out."""
     repeats = [] if are_named or groups.labels != list(table.parts) else _repeating_labels(table, positions)
-    judge = Judge(table, np.setdiff1d(positions, repeats), groups, are_named or table.is_bare)
+    judge = Judge(table, without(positions, repeats), groups, are_named or table.is_bare)
     kinds = {j: judge.kind(j) for j in judge.censuses.by_part} | dict.fromkeys(repeats, Kind.GROUP)
     for j, kind in kinds.items():
         if kind is Kind.SUBJECT and not has_clusters:
@@ -48,7 +48,7 @@ def choose_columns(
     compared = (Kind.NUMBER, Kind.CATEGORY, Kind.DATE if judge.is_chosen else None)
     unused = [j for j, kind in kinds.items() if kind not in compared]
     left_out = {table.names[j] or f"unnamed column {j + 1}": kinds[j].value for j in unused}
-    if not len(used := positions[~np.isin(positions, unused)] if unused else positions):
+    if not len(used := without(positions, unused)):
         reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:10])
         advice = f" Left out were {reasons}. To use one, name it in {flag('columns')}." if reasons else ""
         raise bad_column(f"There are no columns to compare in {table.title}.{advice}")

@@ -29,7 +29,7 @@ def attached(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """A Dask frame with its Dask labels as columns, since computed apart they might come in another order."""
     for option, given in options.items():
         if is_dask(data) and is_frame(data) and is_dask(given) and hasattr(given, "index"):
-            series = [given[name] for name in given.columns] if is_frame(given) else [given]
+            series = [given[name] for name in given.columns] if given.ndim == 2 else [given]
             columns = {f"{option}={own.name}": own for own in series}
             data, options = data.assign(**columns), options | {option: list(columns)}
     return data, options

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, stack
+from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, stack, without
 from gmmd.data.cells import Cells, parse_numbers, read_cells
 from gmmd.data.census import Censuses
 from gmmd.data.dates import parse_days
@@ -66,7 +66,7 @@ class Schema:
     @cached_property
     def numbers(self) -> Ints:
         """The places of the columns that are not categories."""
-        return np.delete(np.arange(len(self.names)), list(self.levels))
+        return without(np.arange(len(self.names)), list(self.levels))
 
     def cells(
         self, table: Table, censuses: Censuses, keep: Any = None, refuses_blanks: bool = False

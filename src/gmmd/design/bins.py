@@ -77,10 +77,7 @@ class Bins:
     @cached_property
     def together(self) -> tuple[Ints, Ints]:
         """The pairs of bins that can share a block."""
-        seats = np.bincount(self.block)[self.block]
-        first = np.repeat(np.arange(len(self)), seats)
-        shift = np.cumsum(seats) - seats - self.block.searchsorted(self.block)
-        return first, np.arange(len(first)) - shift[first]
+        return self.block, self.block
 
     def own_pairs(self, cover: Floats) -> tuple[Floats, Floats, Floats]:
         """How an unbiased estimate pairs a stratum with itself, given each cell's share of pairs in the sums.
@@ -122,6 +119,11 @@ class Bundles(Bins):
     @property
     def block(self) -> Ints:
         return self.stratum
+
+    @cached_property
+    def together(self) -> tuple[Ints, Ints]:
+        first, second = np.nonzero(self.stratum[:, None] == self.stratum)
+        return first, second
 
     def own_pairs(self, cover: Floats) -> tuple[Floats, Floats, Floats]:
         """The sums hold just the pairs between different strata of a bundle, which need no other weights."""

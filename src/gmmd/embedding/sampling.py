@@ -25,8 +25,7 @@ def sample_of(rows: Rows, low: Floats, high: Floats) -> AnyArray:
     heights = np.empty(rows.count)
     for span, own in zip(rows.spans, rows.map(partial(_heights, low, direction)), strict=True):
         heights[span] = own
-    chosen = evenly(np.argsort(heights), SAMPLE_ROWS)
-    return rows.subset(np.sort(chosen)).whole()[np.argsort(np.argsort(chosen))]
+    return rows.take(evenly(np.argsort(heights), SAMPLE_ROWS))
 
 
 def sample_of_matrix(matrix: Precomputed, in_use: Ints, workers: Workers) -> Ints:

@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
-from numpy.random import Generator
-
 from gmmd.design.bins import Binning
+from gmmd.design.draws import Draw
 from gmmd.embedding.plan import Plan
 from gmmd.embedding.space import Space
 from gmmd.engine.landmarks import landmark_summary
@@ -31,9 +30,7 @@ class Engine(ABC):
             check_count("threads", self.threads)
 
     @abstractmethod
-    def summarise(
-        self, rows: Rows, space: Space, plan: Plan, binning: Binning, rng: Generator
-    ) -> Summary: ...
+    def summarise(self, rows: Rows, space: Space, plan: Plan, binning: Binning, seed: int) -> Summary: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +48,7 @@ class Exact(Engine):
     def __str__(self) -> str:
         return "exact"
 
-    def summarise(self, rows: Rows, space: Space, plan: Plan, binning: Binning, rng: Generator) -> Summary:
+    def summarise(self, rows: Rows, space: Space, plan: Plan, binning: Binning, seed: int) -> Summary:
         held = HeldRows(rows.whole(), rows.workers)
         passes = [triangle_sums(own, held.whole(), binning, rows.workers, self.tile) for own in plan.kernels]
         return FullSummary(
@@ -79,8 +76,8 @@ class Features(Engine):
     def __str__(self) -> str:
         return f"Nyström features of rank {self.rank}"
 
-    def summarise(self, rows: Rows, space: Space, plan: Plan, binning: Binning, rng: Generator) -> Summary:
-        return landmark_summary(rows, space, plan, binning, self.rank, rng)
+    def summarise(self, rows: Rows, space: Space, plan: Plan, binning: Binning, seed: int) -> Summary:
+        return landmark_summary(rows, space, plan, binning, self.rank, Draw.CHECK.rng(seed))
 
 
 ENGINES: dict[str, type[Exact | Features]] = {"exact": Exact, "features": Features}

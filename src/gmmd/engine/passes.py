@@ -39,8 +39,7 @@ class Passes:
 
     @cached_property
     def summary(self) -> Summary:
-        rng = Draw.CHECK.rng(self.seed)
-        return self.engine.summarise(self.rows, self.space, self.plan, self.binning, rng)
+        return self.engine.summarise(self.rows, self.space, self.plan, self.binning, self.seed)
 
     def summary_with_row_means(self, eta: Floats | None = None) -> Summary:
         eta = self.binning.bins.eta if eta is None else eta

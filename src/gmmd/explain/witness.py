@@ -48,7 +48,7 @@ def some_rows(samples: Samples, count: int, seed: int) -> tuple[Ints, AnyArray]:
         chosen = chosen[np.argsort(codes[chosen], kind="stable")]
         turn = np.concatenate([np.arange(size, dtype=np.int32) for size in samples.groups.sizes()])
         chosen = np.sort(chosen[turn <= np.partition(turn, count - 1)[count - 1]])
-    return chosen, samples.rows.subset(chosen).whole()
+    return chosen, samples.rows.take(chosen)
 
 
 def typical_rows(samples: Samples, passes: Passes, count: int) -> list[TypicalRow]:

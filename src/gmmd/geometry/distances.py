@@ -103,7 +103,7 @@ class Euclidean(Geometry):
         def tile(others: Points, columns: slice, out: AnyArray) -> AnyArray:
             squared = product(others, columns, out)
             if len(far) and self._any_below(squared, far, near):
-                squared = self.device.get(squared)
+                squared = np.require(self.device.get(squared), requirements="W")
                 doubtful = (squared if len(far) == len(norms) else squared[far]) < near
                 row, column = np.divmod(np.flatnonzero(doubtful), doubtful.shape[1])
                 self._repair(squared, points, span, others, columns, far[row], column)

@@ -65,11 +65,11 @@ class StripSums:
         self.height = span.stop - span.start
         starts = run_starts(rows.bin[span])
         self.bins = rows.bin[span][starts]
-        self.runs = [slice(start, stop) for start, stop in pairwise([*starts.tolist(), self.height])]
+        self.edges = [*starts.tolist(), self.height]
         self.dtype = geometry.dtype
         weight = np.ones(self.height, self.dtype) if rows.weight is None else rows.weight[span]
         self.is_identity = len(starts) == self.height and rows.weight is None
-        self.is_even = self.device.is_host and len({run.stop - run.start for run in self.runs}) == 1
+        self.is_even = self.device.is_host and self.edges == list(range(0, self.height + 1, self.edges[1]))
         self.by_run = self.device.is_host and len(starts) <= 6  # BLAS is slow on so thin a matrix
         if self.by_run or self.is_even or self.is_identity:
             self.weight = weight.astype(self.dtype, copy=False)
@@ -81,11 +81,11 @@ class StripSums:
         if self.is_identity:
             out[...] = self.device.get(values)
         elif self.is_even:
-            shape = len(self.runs), -1, values.shape[1]
-            np.matmul(self.weight.reshape(len(self.runs), 1, -1), values.reshape(shape), out=out[:, None])
+            shape = len(self.bins), -1, values.shape[1]
+            np.matmul(self.weight.reshape(len(self.bins), 1, -1), values.reshape(shape), out=out[:, None])
         elif self.by_run:
-            for place, run in enumerate(self.runs):
-                np.matmul(self.weight[run], values[run], out=out[place])
+            for place, (start, stop) in enumerate(pairwise(self.edges)):
+                np.matmul(self.weight[start:stop], values[start:stop], out=out[place])
         else:
             out[...] = self.device.get(self.weight @ values)
 

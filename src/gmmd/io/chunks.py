@@ -97,6 +97,9 @@ class Rows:
         inside = [piece - span.start for piece, span in zip(pieces, self.spans, strict=True)]
         return Rows(self._chunks.then(_taken, inside), list(map(len, inside)), self.workers)
 
+    def take(self, index: Ints) -> AnyArray:
+        return self.subset(np.sort(index)).whole()[np.argsort(np.argsort(index))]
+
     def whole(self) -> AnyArray:
         return stack(list(self._chunks.results(self.workers)))
 
@@ -113,6 +116,9 @@ class HeldRows(Rows):
 
     def subset(self, index: Ints) -> Rows:
         return HeldRows(self._array[index], self.workers)
+
+    def take(self, index: Ints) -> AnyArray:
+        return self._array[index]
 
     def whole(self) -> AnyArray:
         return self._array

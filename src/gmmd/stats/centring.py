@@ -18,7 +18,8 @@ def centre(sums: Floats, size: Floats, part: Ints, missing: Floats | float) -> F
     for span in spans:
         rows = sums[span]
         effects[span] = rows.sum(axis=1, keepdims=True) if parts == 1 else sum_by(rows.T, part, parts).T
-    own, between = effects[everyone, part], sum_by(effects, part, parts)
+    own = effects[everyone, part]
+    between = effects.sum(keepdims=True) if parts == 1 else sum_by(effects, part, parts)
     for span in spans:
         effects[span] = (effects[span] - (size / (2 * total[part]))[span, None] * between[part[span]]) / total
 

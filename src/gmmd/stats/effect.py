@@ -10,6 +10,8 @@ from gmmd.arrays import Floats, Ints, ratio, row_spans, sum_by, sum_by_pair
 from gmmd.design.bins import Bins
 from gmmd.engine.summary import Summary
 
+_HELD_CELLS = 1024  # past this, the weights are worked out a few rows at a time
+
 
 class Estimator:
     """The unbiased GMMD² as a weight on each pair of units.
@@ -44,7 +46,7 @@ class Estimator:
         weight *= np.sqrt(ratio(importance, np.maximum(mass, 0)))[group] / size[:, None]
 
         self._stratum, self._group, self._between, self._within = stratum, group, weight, weight * within
-        self._whole = self._by_cell(np.arange(len(group))) if len(group) <= 1024 else None
+        self._whole = self._by_cell(np.arange(len(group))) if len(group) <= _HELD_CELLS else None
 
     def _by_cell(self, cells: Ints) -> Floats:
         """The weights of pairs between these cells and all."""

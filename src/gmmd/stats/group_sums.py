@@ -69,9 +69,12 @@ class Relabelled:
     def pairs_by_product(self, matrices: Floats) -> Floats:
         """From views by bins by bins to groups by views by relabellings."""
         sums = self._room(len(matrices))
-        for member, row in zip(self._member, sums, strict=True):
-            for matrix, out in zip(matrices, row, strict=True):
-                np.vecdot(member @ matrix, member, out=out)
+        # A few relabellings at a time, so that the product stays in the cache and needs no new pages.
+        for span in slices(0, len(self.labels), 256):
+            for group, row in zip(self.plan.groups.tolist(), sums, strict=True):
+                member = (self.labels[span] == group).astype(self.plan.dtype)
+                for matrix, out in zip(matrices, row, strict=True):
+                    np.vecdot(member @ matrix, member, out=out[span])
         return sums
 
     def pairs_by_look_up(self, matrices: Floats) -> Floats:

@@ -51,8 +51,8 @@ class Fused:
     def __init__(self, test: ViewTest, observed: Floats, seen: Floats) -> None:
         tolerance = tie_tolerance(observed, seen, test.noise)
         self._test, self._evidence = test, Evidence(seen) if test.size > 1 else None
-        varies = np.ptp(seen, axis=-1, keepdims=True) > 2 * tolerance
-        weights = np.array([view.weight for view in test.plan.views])[:, None] * (varies | (test.size == 1))
+        varies = test.size == 1 or np.ptp(seen, axis=-1, keepdims=True) > 2 * tolerance
+        weights = np.array([view.weight for view in test.plan.views])[:, None] * varies
         self._weights = ratio(weights, weights.max()).astype(seen.dtype)
         self._observed, self._values, self._seen = observed, seen, self._by_view(seen)
         rounding = 64 * np.finfo(seen.dtype).eps * (test.size > 1)

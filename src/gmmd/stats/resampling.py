@@ -92,12 +92,13 @@ def resample(
     bins: Bins, make: Callable[[Any], Family], rounds: Sequence[int], seed: int, workers: Workers
 ) -> Resampled:
     """A test goes on to the next round only if at most 10 relabellings reach it, which keeps its level exact."""
-    is_complete = Relabellings.of(bins, rounds[-1], ()).is_complete
-    family = make(np.float64 if is_complete else np.float32)
+    stages = enumerate(rounds, len(rounds) > 1)
+    planned = [Relabellings.of(bins, count, (Draw.RELABELLINGS, stage, seed)) for stage, count in stages]
+    family = make(np.float64 if planned[-1].is_complete else np.float32)
     results: list[tuple[Mask, Resampled]] = []
-    for stage, count in enumerate(rounds[-1:] if is_complete else rounds, len(rounds) > 1):
-        last = _one_round(family, Relabellings.of(bins, count, (Draw.RELABELLINGS, stage, seed)), workers)
-        goes_on = (last.pvalues[:, 0] * last.tried.count < 10.5) & (count < rounds[-1])
+    for tried in planned[-1:] if planned[-1].is_complete else planned:
+        last = _one_round(family, tried, workers)
+        goes_on = (last.pvalues[:, 0] * tried.count < 10.5) & (tried is not planned[-1])
         results.append((goes_on, last))
         if not goes_on.any():
             break
