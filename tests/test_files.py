@@ -8,6 +8,7 @@ import sys
 import anndata
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from gmmd.data.samples import read_samples
@@ -346,3 +347,17 @@ def test_two_files_in_different_units(save):
     files = [save(f"m\n5.2 {unit}\n7.5 {unit}\n", f"{unit}.csv") for unit in ("kg", "g")]
     with pytest.raises(InputError, match="'g' in one table and in 'kg' in another"):
         read_samples(files)
+
+
+def test_ids_saved_as_floats_are_joined(save):
+    data, metadata = (
+        save("id,x\n1.0,0.5\n2.0,1.5\n3.0,2\n4.0,3\n"),
+        save("id,g\n4,a\n3,a\n2,b\n1,b\n", "m.csv"),
+    )
+    assert read_samples(data, "g", metadata=metadata).groups.codes.tolist() == [1, 1, 0, 0]
+
+
+def test_a_range_of_ids_that_no_longer_fits_is_dropped():
+    table = pa.table(FRAME.set_axis(pd.RangeIndex(10, 16)))
+    assert read_samples(table, "site").ids(np.arange(2)) == [10, 11]
+    assert read_samples(table.slice(2), "site").ids(np.arange(2)) == [0, 1]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints
-from gmmd.errors import InputError, bad_matrix
+from gmmd.errors import InputError, bad_matrix, listing
 from gmmd.workers import ALONE, Workers
 
 _TILE = 256  # a tile and its mirror image fit in a core's cache together
@@ -258,7 +258,9 @@ def _column_order(header: list[Hashable], ids: tuple[Hashable, ...]) -> list[int
         names = list(map(_as_r_name, names))
     for name in names:
         if name not in place:
-            raise bad_matrix(f"The matrix has a row {name!r}, but no column of that name.")
+            raise bad_matrix(
+                f"The matrix has a row {name!r}, but no column of that name among {listing(header, 3)}."
+            )
     order = [place[name] for name in names]
     return slice(None) if order == sorted(order) else order
 

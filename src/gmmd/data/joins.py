@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -24,7 +25,10 @@ from gmmd.io.source import Chunk
 
 def _texts(ids: Any) -> pd.Index[Any]:
     texts = (as_text(value) for value in (ids.tolist() if hasattr(ids, "tolist") else ids))
-    return pd.Index([text and clean(text) for text in texts], dtype=object)
+    found = [text and clean(text) for text in texts]
+    if all(text is None or re.fullmatch(r"\d+\.0", text) for text in found):  # whole numbers, saved as floats
+        found = [text and text[:-2] for text in found]
+    return pd.Index(found, dtype=object)
 
 
 def _repeated(ids: pd.Index[Any]) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from gmmd.data.factors import Factor, code_type, combine, concatenate, factorize
 from gmmd.data.table import Table
 from gmmd.errors import bad_groups, bad_option, flag, unknown
-from gmmd.io.objects import host_array, is_dask, is_frame, is_series
+from gmmd.io.dask import computed
+from gmmd.io.objects import host_array, is_frame, is_series
 from gmmd.io.source import Source
 
 MOST_NAMES = 8  # a longer list is labels, not names of columns
@@ -23,16 +24,6 @@ def possible_names(*options: Any) -> list[Any]:
     """Everything in these options that could be the name of a column."""
     lists = [option if isinstance(option, list | tuple) else [option] for option in options]
     return [name for own in lists if len(own) <= MOST_NAMES and all(map(is_name, own)) for name in own]
-
-
-def attached(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """A Dask frame with its Dask labels as columns, since computed apart they might come in another order."""
-    for option, given in options.items():
-        if is_dask(data) and is_frame(data) and is_dask(given) and hasattr(given, "index"):
-            series = [given[name] for name in given.columns] if given.ndim == 2 else [given]
-            columns = {f"{option}={own.name}": own for own in series}
-            data, options = data.assign(**columns), options | {option: list(columns)}
-    return data, options
 
 
 class Labeller:
@@ -102,7 +93,7 @@ class Labeller:
 
 
 def _from_labels(option: str, given: Any, table: Table, joined_ids: Any = None) -> Factor:
-    given = given.compute() if is_dask(given) else given
+    given = computed(given)
     if isinstance(given, Mapping) or is_series(given) or is_frame(given):
         from gmmd.data.joins import labels_in_order
 

@@ -10,12 +10,13 @@ from gmmd.arrays import Ints
 from gmmd.data.choosing import candidates, choose_columns
 from gmmd.data.coding import Coded, encode_columns
 from gmmd.data.factors import Factor
-from gmmd.data.labels import Labeller, attached, possible_names
+from gmmd.data.labels import Labeller, possible_names
 from gmmd.data.pooling import align, still_present
 from gmmd.data.selection import Selection
 from gmmd.data.table import Table
 from gmmd.errors import bad_option, flag
 from gmmd.io.chunks import HeldRows
+from gmmd.io.dask import attached
 from gmmd.io.opening import Opener, members
 from gmmd.precomputed import Precomputed
 from gmmd.workers import Workers
@@ -37,8 +38,9 @@ class Samples(Coded):
     def ids(self, rows: Ints) -> list[Hashable]:
         """The IDs of some of the rows in use, or else their places in the input."""
         places, ids = (rows if self.kept is None else self.kept[rows]).tolist(), self.read_ids()
-        found = places if ids is None else [ids[place] for place in places]
-        return [own.item() if isinstance(own, np.generic) else own for own in found]
+        if ids is None or isinstance(ids, tuple):
+            return [place if ids is None else ids[place] for place in places]
+        return list(ids[places].tolist())
 
     def subset(self, rows: Ints, reason: str) -> Self:
         factors: Any = {key: own.compact(rows) for key, own in vars(self).items() if isinstance(own, Factor)}

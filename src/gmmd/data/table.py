@@ -117,11 +117,11 @@ class Table:
             pieces = Chunks.held([joined])
         elif all(part.ids is not None for part in parts):
             pieces = Chunks.held(part.ids for part in parts)
-        elif all(part.index_names for part in parts):
+        elif all(part.index_names and part.ids is None for part in parts):
             pieces = self.read([]).then(attrgetter("index"))
         else:
             pieces = Chunks.held([None])
-        return partial(_gather_ids, pieces, self.workers, self.pieces[0].hashes is not None)
+        return partial(_gather_ids, pieces, self.workers, self.first.index_may_restart)
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
@@ -151,13 +151,12 @@ def _labels(column: Any, is_text: bool, name: str | None = None) -> Factor:
     return factor if names is None else factor.mapped(names, in_order(list(set(names) - BLANKS)))
 
 
-def _gather_ids(pieces: Chunks, workers: Workers, is_dask: bool) -> Any:
+def _gather_ids(pieces: Chunks, workers: Workers, may_restart: bool) -> Any:
     first, *others = pieces.results(workers)
     if first is None or isinstance(first, tuple):  # a matrix's need no pandas
         return first
     from gmmd.io.frames import is_default
 
     index = first.append(others) if others else first
-    # Dask counts each partition's rows from 0 after a merge, or when it reads text.
-    is_count = is_dask and index.name is None and index.dtype.kind == "i" and index.has_duplicates
+    is_count = may_restart and index.name is None and index.dtype.kind == "i" and index.has_duplicates
     return None if is_count or is_default(index) else index

@@ -35,9 +35,10 @@ def read_parquet(request: Request) -> tuple[Any, list[str]]:
         file = parquet.ParquetFile(request.content.seekable())
         schema, first = file.schema_arrow, next(tables(256), None)
         # A list in each cell makes a row wider than its number of columns.
-        width = len(schema) if first is None else max(len(schema), first.nbytes // (4 * len(first)))
+        lists = [own for own in (first.columns if first else ()) if hasattr(own.type, "value_field")]
+        width = len(schema) + sum(len(own.flatten()) // len(own) for own in lists)
         if request.streams(8 * file.metadata.num_rows * width) and first is not None:
-            return arrow_source(schema, read), ["in chunks"]
+            return arrow_source(schema, file.metadata.num_rows, read), ["in chunks"]
         return _checked(file.read()), []
 
 

@@ -42,8 +42,8 @@ def read(request: Request) -> tuple[Source, list[str]]:
     if spare := [j for j, name in enumerate(names) if not (name or grid.header.data[0].fields[j].strip())]:
         filled = np.any(list(source.read(np.array(spare)).then(_filled).results(request.workers)), axis=0)
         source = source.select(np.delete(np.arange(grid.width), np.compress(~filled, spare)).tolist())
-    is_open = request.file.kind != "table" and request.file.header is None
-    if is_open and (line := _matrix_header(grid, source, request)) is not None:
+    is_unsettled = request.file.kind != "table" and request.file.header is None
+    if is_unsettled and (line := _matrix_header(grid, source, request)) is not None:
         return read(replace(request, file=replace(request.file, header=line)))
 
     details = [f"{SEPARATORS.get(grid.sep, repr(grid.sep))}-separated" if grid.width > 1 else "one column"]
@@ -95,10 +95,10 @@ class _Grid:
     def blocks(self) -> Iterator[str]:
         """Whole rows, about a chunk at a time."""
         line_size = np.mean([len(self.sep.join(record.fields)) + 1 for record in self.header.data])
+        size = int(chunk_rows(self.width) * line_size)
         with self.text.open(self.skip) as stream:
-            while block := self._tidy(
-                stream.read(int(chunk_rows(self.width) * line_size)) + stream.readline()
-            ):
+            while block := stream.read(size):
+                block = self._tidy(block + stream.readline())
                 rest, is_open = '"', _ends_in_quotes(block, self.sep)
                 while is_open:
                     if not (line := stream.readline()) or len(rest) > _LONGEST_FIELD:
@@ -111,7 +111,7 @@ class _Grid:
         """Without NULs, and without the spaces that would hide a field's opening quote or count as fields."""
         block = block.replace("\0", "")
         if self.sep == " ":
-            return re.sub(r"(?m)^ +|(?<= ) +", "", block) or block
+            return re.sub(r"(?m)^ +|(?<= ) +", "", block)
         return re.sub(rf'(?m)(^|{re.escape(self.sep)}) +"', r'\1"', block) if ' "' in block else block
 
     def parse(self, columns: Any, notation: Notation, block: str) -> Chunk:

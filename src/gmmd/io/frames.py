@@ -22,7 +22,7 @@ _NO_NUMBER = pa.array(sorted(NO_NUMBER))
 def frame_source(data: Any) -> Source:
     data = as_frame(data)
     if isinstance(data, pa.Table):
-        return arrow_source(data.schema, lambda fields: Chunks.held([data.select(fields)]))
+        return arrow_source(data.schema, len(data), lambda fields: Chunks.held([data.select(fields)]))
     chunk = pandas_chunk(data)
     objects = [j for j, dtype in enumerate(data.dtypes) if chunk.slots[j] < 0 and dtype.kind == "O"]
     is_bare = isinstance(data.columns, pd.RangeIndex)  # made from an array, it has no names to judge by
@@ -31,13 +31,13 @@ def frame_source(data: Any) -> Source:
         Numbered(range(data.shape[1])) if is_numbered else list(map(str, data.columns)),
         Chunks.held([chunk]),
         is_bare=is_bare,
-        lists=[j for j in objects if pd.api.types.is_list_like(next(_filled(chunk.column(j)), None))],
+        lists=[j for j in objects if starts_with_list(chunk.column(j))],
         index_names=() if is_default(data.index) else index_names(data.index),
     )
 
 
-def _filled(column: Series) -> Any:
-    return (cell for cell in column if pd.isna(cell) is not True)
+def starts_with_list(column: Series) -> bool:
+    return isinstance(next((cell for cell in column if pd.isna(cell) is not True), None), list | np.ndarray)
 
 
 def as_frame(data: Any) -> Any:
@@ -82,7 +82,7 @@ def pandas_chunk(frame: pd.DataFrame) -> Chunk:
     return Chunk(numbers, slots, lambda j: frame.iloc[:, j], frame.index)
 
 
-def arrow_source(schema: Any, read: Callable[[list[int]], Chunks]) -> Source:
+def arrow_source(schema: Any, length: int, read: Callable[[list[int]], Chunks]) -> Source:
     """`read` gives tables of the chosen fields. Those in which pandas saved an index are the index again."""
     saved = (schema.pandas_metadata or {}).get("index_columns", [])
     index = [schema.get_field_index(name) for name in saved if name in schema.names]
@@ -91,14 +91,17 @@ def arrow_source(schema: Any, read: Callable[[list[int]], Chunks]) -> Source:
     def chunks(columns: Ints) -> Chunks:
         return read([*(fields[j] for j in columns), *index]).then(partial(arrow_chunk, levels=len(index)))
 
-    ranges = (own for own in saved if isinstance(own, dict))
-    steps = [pd.RangeIndex(own["start"], own["stop"], own["step"], name=own["name"]) for own in ranges]
+    ids, names = None, index_names(schema.empty_table().select(index).to_pandas().index) if index else []
+    for own in (own for own in saved if isinstance(own, dict)):
+        steps = pd.RangeIndex(own["start"], own["stop"], own["step"], name=own["name"])
+        if len(steps) == length and not is_default(steps):  # a table may have been cut since it left pandas
+            ids, names = steps, index_names(steps)
     return Source(
         [schema.names[j] for j in fields],
         chunks,
         lists=[place for place, j in enumerate(fields) if hasattr(schema.types[j], "value_field")],
-        ids=steps[0] if steps and not is_default(steps[0]) else None,
-        index_names=index_names(schema.empty_table().select(index).to_pandas().index) if index else (),
+        ids=ids,
+        index_names=names,
     )
 
 
@@ -115,7 +118,9 @@ def arrow_chunk(table: Any, notation: Notation = Notation(), levels: int = 0) ->
 
 def arrow_series(table: Any, position: int) -> Series:
     column = table.column(int(position))
-    if not pa.types.is_dictionary(column.type):
+    if "extension<pandas." in str(column.type):  # periods and intervals, which only pandas understands
+        return table.select([int(position)]).to_pandas().iloc[:, 0]
+    if not pa.types.is_dictionary(column.type) or column.type.value_type.num_fields:
         return pd.Series(pd.arrays.ArrowExtensionArray(_without_views(column)))
     series = column.to_pandas()
     is_arranged = column.type.ordered or table.schema.pandas_metadata  # otherwise they come in any order

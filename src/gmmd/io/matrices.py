@@ -27,7 +27,10 @@ def as_matrix(data: Any, request: Request) -> Precomputed:
     ids = data.ids
     if first or data.index_names:
         cells = (cell for chunk in chunks for cell in (chunk.column(0) if first else chunk.index))
-        ids = [clean(cell) if isinstance(cell, str) else cell for cell in cells]
+        ids = [
+            clean(cell) if isinstance(cell, str) else None if pd.isna(cell) is True else cell
+            for cell in cells
+        ]
     numbers = np.concatenate([chunk.padded(np.arange(first, width)) for chunk in chunks])
     for j in np.flatnonzero(np.min([chunk.slots for chunk in chunks], axis=0)[first:] < 0).tolist():
         column = pd.concat([chunk.column(first + j) for chunk in chunks])

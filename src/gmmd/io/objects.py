@@ -1,6 +1,5 @@
 """Each kind of object that users hold, as a `Source`."""
 
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,6 +10,7 @@ from gmmd.arrays import is_instance, is_sparse, slices, to_host
 from gmmd.errors import InputError, bad_option, flag, unknown
 from gmmd.io import chunks
 from gmmd.io.chunks import Chunks
+from gmmd.io.dask import array_source, dask_frame_source, is_dask
 from gmmd.io.source import Chunk, Numbered, Source
 from gmmd.limits import check_limit
 from gmmd.precomputed import Precomputed
@@ -30,7 +30,11 @@ def as_source(data: Any, layer: str | None = None, obsm: str | None = None) -> S
     if hasattr(type(data), "condensed_form"):
         raise InputError("Give a distance matrix as `gmmd.Distances(matrix)`.", "matrix")
     if is_dask(data):
-        return _from_dask_array(data) if hasattr(type(data), "rechunk") else _from_dask_frame(data)
+        return (
+            array_source(data, _array_facts(data))
+            if hasattr(type(data), "rechunk")
+            else dask_frame_source(data)
+        )
     if isinstance(data, np.memmap) and data.nbytes > chunks.STREAM_BYTES and data.dtype.kind in "biuf":
         return mapped_source(data.view)
     is_records = isinstance(data[0] if isinstance(data, list) and data else data, Mapping)
@@ -43,10 +47,6 @@ def as_source(data: Any, layer: str | None = None, obsm: str | None = None) -> S
 
     source = frame_source(data)
     return replace(source, is_bare=True) if is_series(data) else source
-
-
-def is_dask(data: object) -> bool:
-    return hasattr(type(data), "__dask_graph__") and hasattr(type(data), "to_delayed")
 
 
 def is_frame(data: object) -> bool:
@@ -101,59 +101,6 @@ def mapped_source(open_array: Callable[[], Any]) -> Source:
     spans = slices(0, len(open_array()), chunks.chunk_rows(len(facts["names"])))
     pieces = Chunks.streamed(lambda: (np.array(open_array()[span]) for span in spans))
     return Source.of(chunks=pieces.then(Chunk.of), **facts)
-
-
-def _from_dask_array(array: Any) -> Source:
-    facts = _array_facts(array)
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"A Dask array must hold real numbers, not {array.dtype}.")
-    blocks = list((array if array.ndim == 1 else array.rechunk({1: -1})).to_delayed().ravel())
-    pieces = Chunks.streamed(blocks.copy).then(_dask_block)
-    return Source.of(chunks=pieces, is_shuffled=_is_shuffled(blocks), **facts)
-
-
-def _dask_block(block: Any) -> Chunk:
-    chunk = Chunk.of(block if is_sparse(block) else np.asarray(block))
-    stored: Any = chunk.numbers.data if is_sparse(block) else np.ascontiguousarray(chunk.numbers)
-    # No labels travel with an array, so one checksum is enough to refuse a block that has changed.
-    return replace(chunk, hashes=np.array([zlib.crc32(stored)]))
-
-
-def _from_dask_frame(frame: Any) -> Source:
-    from gmmd.io.frames import index_names
-
-    is_bare, frame = frame.ndim == 1, frame.to_frame() if frame.ndim == 1 else frame
-    partitions = frame.to_delayed()
-    return Source.of(
-        list(map(str, frame.columns)),
-        Chunks.streamed(partitions.copy).then(_dask_partition),
-        is_bare=is_bare,
-        is_shuffled=_is_shuffled(partitions),
-        lists=[
-            j
-            for j, dtype in enumerate(frame.dtypes)
-            if dtype.name.startswith(("object", "list", "fixed", "large_l"))
-        ],
-        index_names=index_names(frame._meta.index),
-    )
-
-
-def _is_shuffled(partitions: list[Any]) -> bool:
-    """Whether the graph has one of the barriers at which rows meet in whichever order they arrive."""
-    return any("barrier" in str(key) for key in partitions[0].dask)
-
-
-def _dask_partition(frame: Any) -> Chunk:
-    from pandas.util import hash_pandas_object
-
-    from gmmd.io.frames import pandas_chunk
-
-    chunk = pandas_chunk(frame)
-    try:
-        hashes = hash_pandas_object(frame, index=False)
-    except (TypeError, ValueError, NotImplementedError):  # lists, which cannot be hashed
-        hashes = hash_pandas_object(frame.astype(str), index=False)
-    return replace(chunk, hashes=hashes.to_numpy())
 
 
 def _from_anndata(data: Any, layer: str | None, obsm: str | None) -> Source:

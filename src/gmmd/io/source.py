@@ -103,6 +103,7 @@ class Source:
     lists: Sequence[int] = ()  # the columns that may hold a list in each cell
     ids: Any = None  # the rows' IDs, if they are known without reading
     index_names: Sequence[str | None] = ()  # of the levels of the chunks' index, if that may hold IDs
+    index_may_restart: bool = False  # as Dask's does in each partition after a merge, or when it reads text
     has_chosen_ids: bool = False  # the user named the index as the IDs to join by
     obs: Source | None = None  # further columns about the same rows, which are never compared
     matrix: Precomputed | None = None  # distances or kernel values, in place of columns

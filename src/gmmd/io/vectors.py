@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gmmd.arrays import Floats, Ints, Series
+from gmmd.io.frames import starts_with_list
 from gmmd.io.source import Chunk, Source
 from gmmd.workers import Workers
 
@@ -52,6 +53,8 @@ def _spread(widths: dict[int, int], places: Ints, entries: Ints, chunk: Chunk) -
 
 def _matrix(column: Series) -> Floats | None:
     """A blank or empty cell is all NaN."""
+    if column.dtype == object and column.notna().any() and not starts_with_list(column):
+        return None
     try:
         lists = pa.array(column, from_pandas=True)
         is_blank = lists.null_count == len(lists)
