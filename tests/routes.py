@@ -61,6 +61,7 @@ COLUMNS = {
     "day": lambda rng, n, _: blanked(rng, stamps(rng, n).date),
     "spelt": lambda rng, n, _: stamps(rng, n).strftime("%d.%m.%Y"),
     "year": lambda rng, n, _: rng.integers(2001, 2004, n),
+    "took": lambda rng, n, _: blanked(rng, pd.to_timedelta(rng.integers(-99, 9999, n) / 4, "s")),
     "as text": lambda rng, n, _: rng.normal(size=n).round(3).astype(str),
     "price": lambda rng, n, _: [f"${value:,.2f}" for value in rng.lognormal(6, 2, n)],
     "weight": lambda rng, n, _: [f"{value:.1f} kg" for value in rng.normal(70, 9, n)],

@@ -361,3 +361,20 @@ def test_a_range_of_ids_that_no_longer_fits_is_dropped():
     table = pa.table(FRAME.set_axis(pd.RangeIndex(10, 16)))
     assert read_samples(table, "site").ids(np.arange(2)) == [10, 11]
     assert read_samples(table.slice(2), "site").ids(np.arange(2)) == [0, 1]
+
+
+@pytest.mark.parametrize("wanted", [[1, 2], ["1", "2"], ["1.0", 2.0]])
+def test_whole_numbers_saved_as_floats_are_the_same_labels(save, wanted):
+    files = [save("g,x\n1,0.5\n2,1.5\n3,2\n", "a.csv"), save("g;x\n1,0;0,5\n2,0;7,5\n;1\n", "b.csv")]
+    assert read_samples(files, "g", groups=wanted).groups.codes.tolist() == [0, 1, 0, 1]
+
+
+def test_a_level_with_a_decimal_comma_is_that_of_another_file(save):
+    frame = pd.DataFrame({"dose": [0.5, "high", "low"] * 4})
+    files = [save(frame.to_csv(), "a.csv"), save(frame.to_csv(sep=";").replace("0.5", "0,5"), "b.csv")]
+    assert read_samples(files).schema.levels == {0: ["0.5", "high", "low"]}
+
+
+def test_the_wrong_decimal_mark_is_an_error(save):
+    with pytest.raises(InputError, match=r"'mass'.* is not the one given"):
+        read_samples(File(save(SAVED_AS["semicolons and decimal commas"]), decimal="."), "site")

@@ -86,6 +86,8 @@ def test_labels_beside_a_dask_frame_go_by_index_or_are_refused(frame):
         for labels in lazy.g.compute(), lazy.g.compute().to_numpy():
             with pytest.raises(gmmd.InputError, match="keeps no order"):
                 gmmd.estimate(data, labels)
+    with pytest.raises(gmmd.InputError, match="starts again in each partition"):
+        gmmd.estimate(lazy.persist()[["x"]], frame.g)
     with pytest.raises(gmmd.InputError, match="another order"):
         gmmd.estimate(rows.map_partitions(pd.DataFrame.sample, frac=1), frame.g.to_numpy())
     with pytest.raises(gmmd.InputError, match="other rows"):

@@ -116,3 +116,13 @@ def test_a_file_that_changes_is_noticed(tmp_path):
     FRAME[:500].to_csv(tmp_path / "data.csv")
     with pytest.raises(InputError, match="changed"):
         stream.whole()
+
+
+def test_parquet_chunks_end_at_the_same_rows_whichever_columns_are_read(tmp_path):
+    frame = FRAME.astype({"g": "category", "batch": "category"})
+    frame.to_parquet(tmp_path / "data", row_group_size=70)
+    options = {"columns": ["x", "y"], "strata": "batch"}
+    assert_same(
+        read_samples(File(tmp_path / "data", stream=True), "g", **options),
+        read_samples(frame, "g", **options),
+    )

@@ -247,3 +247,18 @@ def test_a_chosen_group_must_have_rows():
     labels = pd.Categorical(list("aabb"), list("abc"))
     with pytest.raises(InputError, match=r"no group 'c' .* The groups are 'a', 'b'\."):
         read_samples(np.arange(4.0), labels, groups=["a", "b", "c"])
+
+
+@pytest.mark.parametrize("counted", [{}, {"rownames": range(1, 9)}])
+def test_a_shared_column_of_ids_comes_before_a_count_of_the_rows(counted):
+    data = FRAME[["x"]].assign(**counted, plane=list("ppqqrrss"))[::-1]
+    metadata = pd.DataFrame({**counted, "plane": list("srqptuvw"), "g": list("aabbaaaa")})
+    samples = read_samples(data, "g", metadata=metadata, clusters="plane")
+    assert per_row(samples.groups) == LABELS[::-1]
+    assert samples.read == ["Rows were joined to the metadata by 'plane'."]
+
+
+def test_labels_that_read_alike_are_one_group():
+    labels = [1, "1", "1.0", " 1", "07", "07", 7.0, "7"]
+    for data, by in (X, labels), (FRAME.assign(g=labels), "g"):
+        assert sorted(read_samples(data, by).groups.sizes()) == [2, 2, 4]

@@ -34,10 +34,8 @@ def unknown(what: str, name: object, option: str, known: Sequence[Any], where: s
 
     close = difflib.get_close_matches(str(name), list(map(str, known[:2000])), n=1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
-    message = (
-        f"There is no {what} {name!r}{where and f' in {where}'} for {flag(option)}. {hint}"
-        f"The {what}s are {listing(known, 20) or 'none'}."
-    )
+    message = f"There is no {what} {name!r}{where and f' in {where}'} for {flag(option)}. {hint}"
+    message += f"The {what}s are {listing(known, 20)}." if len(known) else "The data have none."
     return InputError(message, f"unknown_{what}", name=name, option=option)
 
 

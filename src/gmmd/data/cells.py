@@ -7,14 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, Mask, Series, as_dense, is_sparse, without
+from gmmd.arrays import AnyArray, Floats, Ints, Series, as_dense, is_sparse, without
 from gmmd.data.factors import Factor, as_text, distinct, factorize
 from gmmd.errors import flag, quote
-from gmmd.io.notation import BLANKS, Notation, clean
+from gmmd.io.notation import BLANKS, Notation
 from gmmd.io.source import Chunk
 
 # Gives a column's numbers, with NaN for a blank and infinity for a cell that is neither.
 Parser = Callable[[Series], Floats]
+
+
+class Dialect(NamedTuple):
+    """How one source writes its cells."""
+
+    mark: str
+    parsers: dict[int, Parser]  # by place, for each column of numbers that is not plain in every chunk
 
 
 class Fault(NamedTuple):
@@ -37,8 +44,8 @@ class Cells(NamedTuple):
 
 def cell_text(value: Any) -> str | None:
     """A cell as the text that any format would save it as, or None if it is blank."""
-    text = clean(as_text(value) or "")
-    return None if text in BLANKS else text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
+    text = as_text(value)
+    return None if text in BLANKS else text
 
 
 def parse_numbers(notation: Notation, column: Series) -> Floats:
@@ -46,20 +53,18 @@ def parse_numbers(notation: Notation, column: Series) -> Floats:
         typed = column.dt.total_seconds() if column.dtype.kind == "m" else column
         return np.asarray(typed.to_numpy(float, na_value=np.nan))
     found = distinct(column)
-    numbers = (notation.number(clean(as_text(value) or "")) for value in found.labels)
+    numbers = (notation.number(as_text(value) or "") for value in found.labels)
     return np.array([*(math.inf if number is None else number for number in numbers), np.nan])[found.codes]
 
 
-def read_cells(
-    categories: list[int], refuses_blanks: bool, chunk: Chunk, parsers: dict[int, Parser], keep: Mask | None
-) -> Cells:
-    """`parsers` has one for each column of numbers that is not plain in every chunk."""
+def read_cells(categories: list[int], refuses_blanks: bool, chunk: Chunk, part: Dialect, keep: Any) -> Cells:
+    mark, parsers = part
     chunk = chunk if keep is None or keep.all() else chunk.take(np.flatnonzero(keep))
     places = without(np.arange(len(chunk.slots)), categories)
     numbers = chunk.padded(places) if parsers else chunk.matrix(places)
     for place, parse in parsers.items():
         numbers[:, np.searchsorted(places, place)] = parse(chunk.column(place))
-    cells = Cells(numbers, [_category(chunk.column(place)) for place in categories])
+    cells = Cells(numbers, [_category(chunk.column(place), mark) for place in categories])
     with np.errstate(all="ignore"):  # one pass that allocates nothing: a NaN or an infinity spoils the sum
         is_finite = numbers.dtype.kind != "f" or math.isfinite(numbers.sum())
     is_bad = np.zeros(len(chunk), bool) if is_finite else _where(np.isinf, numbers).sum(axis=1) > 0
@@ -88,9 +93,11 @@ def _problem(cell: Any, value: float, parser: Any) -> str:
     )
 
 
-def _category(column: Series) -> Factor:
+def _category(column: Series, mark: str) -> Factor:
     found = factorize(column)
     texts = list(map(cell_text, found.labels))
+    if mark == ",":  # so that the level 0,5 is the 0.5 of another table
+        texts = [text and re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text) for text in texts]
     return found.mapped(texts, list(set(texts) - {None}))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from gmmd.arrays import Ints, Mask, as_dense
 from gmmd.data.cells import cell_text
 from gmmd.data.table import Table
-from gmmd.io.notation import Notation
+from gmmd.io.notation import Notation, clean
 from gmmd.io.source import Chunk
 
 MOST_NUMBERS, MOST_WORDS = 1 << 16, 1 << 12
@@ -111,7 +111,7 @@ class Censuses:
         """How each part writes this column's numbers."""
         name, parts = self.table.names[position], self.table.parts
         return {
-            label: parts[label].notation.of_column(list(filter(None, own.texts)), name, parts[label].title)
+            label: parts[label].notation.of_column(list(map(clean, own.values)), name, parts[label].title)
             for label, own in self.by_part[position].items()
         }
 

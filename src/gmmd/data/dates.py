@@ -49,7 +49,7 @@ def numbers_are_dates(name: str, low: float, high: float, whole: bool) -> bool:
     if 1 <= low <= high <= 12:
         return whole and words(name) == "month"
     if 1800 <= low <= high <= 2200:
-        return whole and bool(_YEAR_NAME.fullmatch(words(name)))
+        return bool(_DATE_NAME.fullmatch(words(name)) or (whole and _YEAR_NAME.fullmatch(words(name))))
     if low >= 10_000 and _DATE_NAME.fullmatch(words(name)):
         return not re.search(r"\bto date\b", words(name))
     return low >= 6e8 and high < 5 * low and bool(_TIME_NAME.fullmatch(words(name)))

@@ -11,10 +11,12 @@ import numpy as np
 
 from gmmd.arrays import Ints, Mask, is_instance, slices
 from gmmd.errors import bad_groups, unknown
+from gmmd.io.notation import clean
 from gmmd.limits import LIMITS
 
 _BLANK_TEXT = frozenset({"", "nan", "NaN", "<NA>"})  # what a blank becomes when it is turned into text
 _DIGITS = re.compile(r"([0-9]{1,30})")
+_WHOLE_FLOAT = re.compile(r"-?[0-9]+[.,]0")
 _DECIMAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 
@@ -55,8 +57,8 @@ class Factor:
         """A group may be asked for by its text, as on a command line, or by the parts of a combined label."""
         if label in self.labels:
             return self.labels.index(label)
-        text = " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
-        if text in (texts := list(map(str, self.labels))):
+        text = " / ".join(map(str, label)) if isinstance(label, tuple) else as_text(label)
+        if text in (texts := list(map(as_text, self.labels))):
             return texts.index(text)
         raise unknown("group", label, option, self.labels)
 
@@ -108,10 +110,11 @@ def is_blank(label: Any) -> bool:
 
 
 def as_text(value: Any) -> str | None:
-    """So that a 7 in a frame is the "7" of a file, while "007" stays apart. None for a blank."""
+    """So that a 7 in a frame is the "7" or "7.0" of a file, while "007" stays apart. None for a blank."""
     if is_blank(value):
         return None
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    text = str(int(value)) if isinstance(value, float) and value.is_integer() else clean(str(value))
+    return text[:-2] if _WHOLE_FLOAT.fullmatch(text) else text
 
 
 def in_order(labels: list[Any]) -> list[Any]:

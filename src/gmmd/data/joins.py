@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,17 +18,15 @@ from gmmd.data.table import Table
 from gmmd.errors import bad_join, flag, listing, quote
 from gmmd.io.frames import arrow_series, as_frame
 from gmmd.io.names import fold
-from gmmd.io.notation import BLANKS, Notation, clean
+from gmmd.io.notation import BLANKS, Notation
 from gmmd.io.objects import is_frame
 from gmmd.io.source import Chunk
 
+_BY_INDEX = " Labels are matched to rows by their index; to match by position, give `labels.to_numpy()`."
+
 
 def _texts(ids: Any) -> pd.Index[Any]:
-    texts = (as_text(value) for value in (ids.tolist() if hasattr(ids, "tolist") else ids))
-    found = [text and clean(text) for text in texts]
-    if all(text is None or re.fullmatch(r"\d+\.0", text) for text in found):  # whole numbers, saved as floats
-        found = [text and text[:-2] for text in found]
-    return pd.Index(found, dtype=object)
+    return pd.Index(list(map(as_text, ids.tolist() if hasattr(ids, "tolist") else ids)), dtype=object)
 
 
 def _repeated(ids: pd.Index[Any]) -> str:
@@ -60,9 +58,12 @@ def labels_in_order(given: Any, table: Table, ids: Any, option: str) -> list[tup
     if ids is None or not has_index:
         table.match_by_position(f"`{option}=`")
         ids = None if table.first.is_array or len(frame) != table.length else range(table.length)
+        if has_index and table.first.index_may_restart:
+            ids = np.concatenate(list(table.each([], attrgetter("index"))))
+            if not pd.Index(ids).is_unique and not frame.index.equals(pd.Index(ids)):
+                raise bad_join(f"The index of the Dask frame starts again in each partition.{_BY_INDEX}")
     if ids is not None and has_index and not frame.index.equals(pd.Index(ids)):
-        advice = " Labels are matched to rows by their index; to match by position, give `labels.to_numpy()`."
-        frame = frame.iloc[_match(_texts(ids), _texts(frame.index), f"the index of `{option}=`", advice)]
+        frame = frame.iloc[_match(_texts(ids), _texts(frame.index), f"the index of `{option}=`", _BY_INDEX)]
     is_named = is_frame(given) or getattr(given, "name", None) not in (None, "")
     return [(str(name) if is_named else None, column) for name, column in frame.items()]
 
@@ -84,13 +85,14 @@ def join(table: Table, metadata: Table, design: Collection[Any]) -> tuple[Any, A
         note = f"With no IDs to join by, {metadata.title} was matched to the rows by position."
         return None, None, [], [note]
     key, known = pair
-    rows = _match(key.ids, known.ids, metadata.title)
+    advice = f" The join was of {key.title} to {known.title}; {flag('id_column')} or an index chooses."
+    rows = _match(key.ids, known.ids, metadata.title, advice)
     if key.ids.has_duplicates and fold(key.name) not in map(fold, design):
         raise bad_join(
             f"These IDs are repeated in {table.title}: {_repeated(key.ids)}. "
             f"If they are subjects with several rows each, name their column in {flag('clusters')}."
         )
-    note = f"Rows were joined to {metadata.title} by {quote(known.name) if known.name else 'ID'}."
+    note = f"Rows were joined to {metadata.title} by {known.title}."
     return rows, key.ids, [key.name] * key.is_column, [note]
 
 
@@ -102,13 +104,18 @@ class _Key:
     is_sure: bool  # it holds IDs for certain, so failing to match it is an error
 
     @property
+    def title(self) -> str:
+        return quote(self.name) if self.name else "ID" if self.is_sure else "the index"
+
+    @property
     def is_distinct(self) -> bool:
         return self.ids.dropna().is_unique
 
     @property
     def is_saved_index(self) -> bool:
         counts = (_texts(range(first, first + len(self.ids))) for first in (0, 1))
-        return self.is_column and is_unnamed(self.name) and any(map(self.ids.equals, counts))
+        has_no_name = is_unnamed(self.name) or self.name == "rownames"
+        return self.is_column and has_no_name and any(map(self.ids.equals, counts))
 
     def is_called_like(self, other: _Key) -> bool:
         return bool(self.name) and fold(self.name) == fold(other.name)
@@ -128,6 +135,7 @@ class _Fit(NamedTuple):
     """How surely two keys mean the same IDs; earlier fields count for more."""
 
     overlap: bool
+    is_shared_id: bool  # a column of one name in both, which is no count of the rows and finds one row
     one_row_each: bool
     not_saved_indexes: int
     same_name: bool
@@ -141,7 +149,10 @@ class _Fit(NamedTuple):
         own = sum(not side.is_saved_index for side in (key, known))
         same_name = key.is_called_like(known) and (known.is_distinct or key.is_distinct)
         certainty = sum(side.is_sure * (2 - side.is_column) for side in (key, known))
-        return cls(found > 0, key.ids.is_unique, own, same_name, certainty, found, known.is_distinct)
+        is_shared_id = key.is_sure and known.is_distinct and same_name and own == 2
+        return cls(
+            found > 0, is_shared_id, key.ids.is_unique, own, same_name, certainty, found, known.is_distinct
+        )
 
 
 def _best_keys(table: Table, metadata: Table) -> tuple[_Key, _Key] | None:
@@ -157,7 +168,7 @@ def _best_keys(table: Table, metadata: Table) -> tuple[_Key, _Key] | None:
     for rival, rival_known in rivals if top.share_found == 1 and top.distinct else ():
         if rival.rows_in(rival_known) != key.rows_in(known):
             sides = (rival, key) if rival_known is known else (rival_known, known)
-            names = " or ".join(quote(side.name) if side.name else "the index" for side in sides)
+            names = " or ".join(side.title for side in sides)
             raise bad_join(
                 f"The join to {metadata.title} could use {names}, and they disagree. Make the right one "
                 f"the index, or name it in a file's {flag('id_column')}."
@@ -173,7 +184,7 @@ def _keys(table: Table, other: Table) -> Iterator[_Key]:
             return
     elif not table.first.is_array and _has_leftover_index(other):
         yield _Key("", _texts(range(table.length)), is_column=False, is_sure=False)
-    table, shared = table.obs or table, set(map(fold, other.names))
+    table, shared = table.obs or table, set(map(fold, [*other.names, *filter(None, other.first.index_names)]))
     for position, name in enumerate(() if table.is_bare else table.names):
         is_named = names_ids(name) or fold(name) in shared
         ids = _column(table, position, names_ids(name)) if is_named or not position else pd.Index([])

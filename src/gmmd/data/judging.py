@@ -14,6 +14,7 @@ from gmmd.data.names import always_names_ids, is_unnamed, names_ids, words
 from gmmd.data.table import Table
 from gmmd.errors import InputError, bad_column, flag
 from gmmd.io.names import fold
+from gmmd.io.notation import DURATION
 
 MOST_LEVELS = 200
 LEAST_SUBJECTS = 8  # fewer values, under a name that says nothing, are a category or a scale
@@ -59,8 +60,10 @@ class Judge:
             return self._of_numbers(name, census, census.share, not self.table.has_fraction[position])
         if "lists" in census.types:
             return Kind.NESTED
-        if census.types in ({"dates"}, {"durations"}):
-            return Kind.DATE if "dates" in census.types else Kind.NUMBER
+        if census.types == {"dates"}:
+            return Kind.DATE
+        if any(census.texts) and all(DURATION.fullmatch(text) for text in census.texts if text):
+            return Kind.NUMBER
         notations, parts = self.censuses.notations(position), self.censuses.by_part[position]
         read = {text: notations[label].number(text) for label in parts for text in parts[label].texts if text}
         share, census = census.share, census.recoded(census.texts)

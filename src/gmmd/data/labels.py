@@ -108,4 +108,6 @@ def _from_labels(option: str, given: Any, table: Table, joined_ids: Any = None) 
         raise bad_groups(f"`{option}=` takes the name of a column or one label for each row, not {given!r}.")
     if (count := len(columns[0][1])) != table.length:
         raise bad_groups(f"`{option}=` has {count:,} labels for {table.length:,} rows.")
-    return combine([factorize(labels, name) for name, labels in columns])
+    factors = [factorize(labels, name) for name, labels in columns]
+    has_text = any(isinstance(label, str) for factor in factors for label in factor.labels)
+    return combine([concatenate([factor], factor.name) for factor in factors] if has_text else factors)

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, stack, without
-from gmmd.data.cells import Cells, parse_numbers, read_cells
+from gmmd.data.cells import Cells, Dialect, parse_numbers, read_cells
 from gmmd.data.census import Censuses
 from gmmd.data.dates import parse_days
 from gmmd.data.table import Table
@@ -71,15 +71,15 @@ class Schema:
     def cells(
         self, table: Table, censuses: Censuses, keep: Any = None, refuses_blanks: bool = False
     ) -> Chunks:
-        parsers: dict[Any, dict[int, Any]] = {label: {} for label in table.parts}
+        dialects = {label: Dialect(part.notation.mark, {}) for label, part in table.parts.items()}
         for place in self.numbers[~table.is_plain[self.positions[self.numbers]]].tolist():
             for label, own in censuses.notations(self.positions[place]).items():
                 is_date = place in self.dates
                 parse = partial(parse_days, self.dates[place]) if is_date else partial(parse_numbers, own)
-                parsers[label][place] = parse
+                dialects[label].parsers[place] = parse
         keeps = [None] * len(table.pieces) if keep is None else table.by_chunk(keep)
         read = partial(read_cells, list(self.levels), refuses_blanks)
-        return table.read(self.positions).then(read, [parsers[piece.part] for piece in table.pieces], keeps)
+        return table.read(self.positions).then(read, [dialects[piece.part] for piece in table.pieces], keeps)
 
     def checked(self, table: Table, chunks: Chunks) -> Iterator[Any]:
         """What each chunk gives beside the fault in its cells, or the error for the first fault."""

@@ -11,7 +11,7 @@ import numpy as np
 from gmmd.arrays import Floats, Ints, Mask, column_ranges, has_fractions, widened
 from gmmd.data.factors import Factor, concatenate, factorize, in_order
 from gmmd.data.pooling import Parts, align
-from gmmd.errors import bad_groups, bad_join
+from gmmd.errors import InputError, bad_join
 from gmmd.io.chunks import Chunks
 from gmmd.io.names import Finder, fold
 from gmmd.io.notation import BLANKS, clean
@@ -60,7 +60,7 @@ class Table:
         if self.length == start:
             is_alone = len(self.parts) == 1
             fault = f"There are no rows in {part.title}." if is_alone else f"Group {label!r} has no rows."
-            raise bad_groups(fault)
+            raise InputError(fault)
 
     def read(self, columns: Any) -> Chunks:
         """These columns, with the rows as they came on the first pass."""
@@ -84,7 +84,7 @@ class Table:
         if any(part.is_shuffled for part in self.parts.values()):
             raise bad_join(
                 f"After a merge or shuffle, Dask keeps no order of rows, so {labels} cannot be matched to them "
-                "by position. Keep the labels in a column of the frame, or call `.persist()` on it first."
+                "by position. Keep the labels in a column of the frame."
             )
 
     def factor(self, name: Any) -> Factor | None:

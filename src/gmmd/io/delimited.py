@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from gmmd.errors import bad_file
+from gmmd.errors import InputError, bad_file
 from gmmd.io.chunks import Chunks, chunk_rows
 from gmmd.io.content import Content, Request
 from gmmd.io.file import File
@@ -87,7 +87,7 @@ class _Grid:
         self.sep, records = self.text.first_records(file.sep, file.header)
         self.header = find_header(records, file.header, self.title)
         if not self.header.data:
-            raise bad_file(f"{self.title} has column names but no rows.")
+            raise InputError(f"{self.title} has column names but no rows.")
         self.width, self.skip = self.header.width, self.header.data[0].line - 1
         check_limit("columns", self.width)
         self._check_widths(self.header.data[:-1] or self.header.data)

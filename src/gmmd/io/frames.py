@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pandas.core.arrays.arrow.extension_types  # without it, Arrow reads a saved period as a count
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -119,7 +120,8 @@ def arrow_chunk(table: Any, notation: Notation = Notation(), levels: int = 0) ->
 def arrow_series(table: Any, position: int) -> Series:
     column = table.column(int(position))
     if "extension<pandas." in str(column.type):  # periods and intervals, which only pandas understands
-        return table.select([int(position)]).to_pandas().iloc[:, 0]
+        cells = column.combine_chunks()
+        return (cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells).to_pandas()
     if not pa.types.is_dictionary(column.type) or column.type.value_type.num_fields:
         return pd.Series(pd.arrays.ArrowExtensionArray(_without_views(column)))
     series = column.to_pandas()

@@ -18,6 +18,8 @@ OTHER_MARK = {".": ",", ",": "."}
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(NO_NUMBER, math.nan)
 _WORDS |= {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity", "nan")}
+DURATION = re.compile(r"(-?\d+) days \+?(\d\d):(\d\d):(\d\d(?:\.\d+)?)")  # as pandas writes one
+_SECONDS = (86_400, 3600, 60, 1)
 _SYMBOLS = re.compile(r"[$€£¥]|\s*%$")
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _UNIT = re.compile(r"(?<=\d)\s*(°|[^\W\d])[^\d\s]{0,8}$")
@@ -53,21 +55,26 @@ class Notation:
         )
         unit = found[0] if found and is_shared else ""
         texts = [text.removesuffix(unit) for text in texts]
-        mark = self.mark if self.is_forced else evident_mark(texts)
-        unclear = [own for own in texts if not mark and set(own) & set(self.doubted) and len(marks(own)) == 2]
+        evident = evident_mark(texts)
+        mark = self.mark if self.is_forced else evident
+        doubted = OTHER_MARK[self.mark] if evident not in (None, mark) else "" if mark else self.doubted
+        unclear = [own for own in texts if set(own) & set(doubted) and is_number(own)]
         if unclear and 2 * sum(map(is_number, texts)) >= len(texts):
-            raise bad_file(
-                f"In column {name!r} of {title}, the mark in {min(unclear)!r} could be for decimals or for "
-                f"thousands. Set {flag('decimal')} to '.' or ','.",
-                column=name,
-            )
+            fault = "is not the one given" if mark else "could be for decimals or for thousands"
+            advice = f"Set {flag('decimal')} to '.' or ','."
+            where = f"In column {name!r} of {title}"
+            raise bad_file(f"{where}, the mark in {min(unclear)!r} {fault}. {advice}", column=name)
         return type(self)(mark or self.mark, unit=unit)
 
     def number(self, text: str) -> float | None:
         """NaN for a blank, and None for a word."""
         pattern = _NUMBER[self.mark]
         found = pattern.fullmatch(text) or pattern.fullmatch(_bare(text.removesuffix(self.unit)))
-        return float(found[0].translate(_AS_PYTHON[self.mark])) if found else _WORDS.get(text.lower())
+        if found:
+            return float(found[0].translate(_AS_PYTHON[self.mark]))
+        if duration := DURATION.fullmatch(text):
+            return sum(float(part) * unit for part, unit in zip(duration.groups(), _SECONDS, strict=True))
+        return _WORDS.get(text.lower())
 
 
 def clean(text: str) -> str:

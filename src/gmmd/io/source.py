@@ -66,7 +66,9 @@ class Chunk:
         before, now = np.argsort(first), np.argsort(self.hashes)
         if may_move and np.array_equal(first[before], self.hashes[now]):
             return self.take(now[np.argsort(before)])
-        advice = "Call `.persist()` on it first" + ", or keep the labels in a column" * (not may_move)
+        advice = (
+            "Call `.persist()` on it first" if may_move else "Keep the labels in a column, or persist both"
+        )
         raise InputError(f"The Dask collection gave other rows, or another order, when read again. {advice}.")
 
 

@@ -19,7 +19,7 @@ Sheet = list[list[Any]]
 
 def read(request: Request) -> tuple[Source, list[str]]:
     title = request.content.title
-    with parsing(title, "a workbook"):
+    with parsing(title, "a workbook (other ZIP archives must be unpacked first)"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(request.content.head(-1)))
         found = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
         sheets = {
