@@ -133,8 +133,9 @@ class Judge:
 
 
 def subjects_error(name: str, census: Census) -> InputError:
+    count = f"{len(census.values):,}" if census.share == 1 else "many"
     message = (
-        f"Column {name!r} looks like a subject: its {len(census.values) / census.share:,.0f} values repeat, each "
+        f"Column {name!r} looks like a subject: its {count} values repeat, each "
         f"in one group only. Rows of one subject are not independent, so name it in {flag('clusters')} to "
         f"compare whole subjects. If the rows are independent, leave it out with {flag('exclude')}; if it is a "
         f"measurement, list it in {flag('columns')}."

@@ -1,4 +1,7 @@
-"""Principal axes of the pooled rows, for changes along quiet directions and in correlations."""
+"""Principal axes of the pooled rows, for changes along quiet directions and in correlations.
+
+See docs/methods.md, The default test.
+"""
 
 import numpy as np
 

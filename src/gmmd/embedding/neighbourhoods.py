@@ -1,6 +1,7 @@
 """Soft balls around landmark rows, each wide enough to hold a set share of all rows.
 
 Their widths follow the data, so they work alike in tight clusters, thin tails and under any distance.
+See docs/methods.md, The default test.
 """
 
 from dataclasses import dataclass, field

@@ -35,8 +35,8 @@ class Summary(ABC):
     row_means: RowMeans | None = field(default=None, kw_only=True)
 
     @abstractmethod
-    def tested(self, kernel: int) -> tuple[Floats, bool]:
-        """A new matrix of sums to permute, and whether it leaves out the pairs within a block."""
+    def tested(self, kernel: int, out: Floats | None = None) -> tuple[Floats, bool]:
+        """The sums to permute, in `out` or a new matrix, and whether it leaves out the pairs within a block."""
 
     @abstractmethod
     def row_totals(self, kernel: int) -> Floats:
@@ -80,8 +80,8 @@ class Summary(ABC):
 class FullSummary(Summary):
     sums: tuple[Floats, ...]  # a matrix for each kernel
 
-    def tested(self, kernel: int) -> tuple[Floats, bool]:
-        return self.sums[kernel].copy(), True
+    def tested(self, kernel: int, out: Floats | None = None) -> tuple[Floats, bool]:
+        return np.positive(self.sums[kernel], out=out), True
 
     def row_totals(self, kernel: int) -> Floats:
         totals: Floats = self.sums[kernel].sum(axis=1, dtype=np.float64)
@@ -103,9 +103,9 @@ class FactoredSummary(Summary):
     missed: Floats  # an estimate of what the first kernel's features miss of `apart`
     low_rank_inside: Floats  # and of their part in `inside`
 
-    def tested(self, kernel: int) -> tuple[Floats, bool]:
+    def tested(self, kernel: int, out: Floats | None = None) -> tuple[Floats, bool]:
         factor = self.factors[kernel].astype(self.bins.dtype, copy=False)
-        return (factor * self.signs[kernel]).astype(factor.dtype) @ factor.T, False
+        return np.matmul((factor * self.signs[kernel]).astype(factor.dtype), factor.T, out=out), False
 
     def row_totals(self, kernel: int) -> Floats:
         totals: Floats = self.factors[kernel] @ (self.signs[kernel] * self.factors[kernel].sum(axis=0))

@@ -1,4 +1,7 @@
-"""Which groups differ. Each pair is relabelled on its own, so other groups' differences cannot leak in."""
+"""Which groups differ. Each pair is relabelled on its own, so other groups' differences cannot leak in.
+
+See docs/methods.md, Pairs and columns.
+"""
 
 import math
 from collections.abc import Hashable, Iterator, Sequence

@@ -1,4 +1,7 @@
-"""Ways to fill a tile with squared distances, or with ready kernel values."""
+"""Ways to fill a tile with squared distances, or with ready kernel values.
+
+See docs/methods.md, Rounding.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

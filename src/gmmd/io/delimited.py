@@ -24,6 +24,7 @@ from gmmd.io.text import SEPARATORS, Text
 from gmmd.limits import check_limit
 
 _LONGEST_FIELD = 1 << 24
+_BLOCK_ROWS = 25_000  # text is copied several times on its way, so its chunks are short
 
 
 def read(request: Request) -> tuple[Source, list[str]]:
@@ -92,10 +93,10 @@ class _Grid:
         check_limit("columns", self.width)
         self._check_widths(self.header.data[:-1] or self.header.data)
 
-    def blocks(self) -> Iterator[str]:
+    def blocks(self) -> Iterator[bytes]:
         """Whole rows, about a chunk at a time."""
         line_size = np.mean([len(self.sep.join(record.fields)) + 1 for record in self.header.data])
-        size = int(chunk_rows(self.width) * line_size)
+        size = int(min(chunk_rows(self.width), _BLOCK_ROWS) * line_size)
         with self.text.open(self.skip) as stream:
             while block := stream.read(size):
                 block = self._tidy(block + stream.readline())
@@ -105,7 +106,7 @@ class _Grid:
                         raise self._unclosed()
                     rest += self._tidy(line)
                     is_open = '"' not in line or _ends_in_quotes(rest, self.sep)
-                yield block + rest[1:]
+                yield (block + rest[1:] or "\n").encode()
 
     def _tidy(self, block: str) -> str:
         """Without NULs, and without the spaces that would hide a field's opening quote or count as fields."""
@@ -114,8 +115,8 @@ class _Grid:
             return re.sub(r"(?m)^ +|(?<= ) +", "", block)
         return re.sub(rf'(?m)(^|{re.escape(self.sep)}) +"', r'\1"', block) if ' "' in block else block
 
-    def parse(self, columns: Any, notation: Notation, block: str) -> Chunk:
-        data, names = (block + "\n").encode(), list(map(str, range(self.width)))
+    def parse(self, columns: Any, notation: Notation, data: bytes) -> Chunk:
+        names = list(map(str, range(self.width)))
         try:
             table = csv.read_csv(
                 pa.BufferReader(data),

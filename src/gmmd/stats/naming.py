@@ -1,4 +1,7 @@
-"""Say which view tells most about a difference. No p-value depends on this."""
+"""Say which view tells most about a difference. No p-value depends on this.
+
+See docs/methods.md, Naming the difference.
+"""
 
 from collections.abc import Sequence
 

@@ -27,7 +27,9 @@ class ViewTest:
         self.kernels = np.empty((len(self.bins), len(self.bins), len(plan.kernel_views)), dtype)
         self.noise = np.zeros((len(plan.views), 1))
         for place, view in enumerate(plan.kernel_views):
-            self.kernels[:, :, place], self.noise[place] = centred_kernel(summary, view.source)
+            # Sums in single precision are too large to be copied once more.
+            room = self.kernels[:, :, place] if self.bins.dtype is dtype is np.float32 else None
+            self.kernels[:, :, place], self.noise[place] = centred_kernel(summary, view.source, room)
         self.scores = [standard_scores(view, summary) for view in plan.feature_views]
         is_scan = [view.is_scan for view in plan.feature_views]
         rules = weightings(self.bins, plan.is_adaptive)
@@ -88,17 +90,21 @@ class Fused:
         return most_telling(test.plan, weighted, test.bins, kernels, test.scores)
 
 
-def centred_kernel(summary: Summary, kernel: int) -> tuple[Floats, float]:
+def centred_kernel(summary: Summary, kernel: int, out: Floats | None = None) -> tuple[Floats, float]:
     """A kernel's centred sums with norm 1, and the rounding in them. All zero if that is all there is."""
     bins = summary.bins
-    sums, is_apart = summary.tested(kernel)
+    sums, is_apart = summary.tested(kernel, out)
     sums *= ratio(1.0, max(sums.max(), -sums.min()))  # so that squares stay finite
-    rounding = 4 * summary.rounding * float(np.linalg.norm(sums))
+    rounding = 4 * summary.rounding * _norm(sums)
     centre(sums, bins.size, bins.stratum, is_apart * bins.diagonal_gap)
-    norm = float(np.linalg.norm(sums))
+    norm = _norm(sums)
     scale = 1 / norm if norm > 4 * rounding else 0.0
     sums *= scale
     return sums, rounding * scale
+
+
+def _norm(matrix: Floats) -> float:
+    return float(np.sqrt(np.vecdot(matrix, matrix).sum(dtype=np.float64)))
 
 
 def standard_scores(view: View, summary: Summary) -> Floats:
