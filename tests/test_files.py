@@ -378,3 +378,9 @@ def test_a_level_with_a_decimal_comma_is_that_of_another_file(save):
 def test_the_wrong_decimal_mark_is_an_error(save):
     with pytest.raises(InputError, match=r"'mass'.* is not the one given"):
         read_samples(File(save(SAVED_AS["semicolons and decimal commas"]), decimal="."), "site")
+
+
+def test_a_measurement_that_the_metadata_repeats_is_no_key(save):
+    data = save("sample,ph\nu,7.1\nv,6.5\nw,5.2\nx,8.3\n")
+    metadata = save("SampleID,g,ph\nx,b,8.3\nw,b,5.2\nv,a,6.5\nu,a,7.1\n", "m.csv")
+    assert read_samples(data, "g", metadata=metadata).schema.names == ["ph"]

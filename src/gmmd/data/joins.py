@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gmmd.arrays import Ints, Series
+from gmmd.arrays import Ints, Series, has_fractions
 from gmmd.data.factors import as_text
 from gmmd.data.names import is_unnamed, names_ids
 from gmmd.data.table import Table
@@ -39,8 +39,9 @@ def _match(ids: pd.Index[Any], known: pd.Index[Any], title: str, advice: str = "
     if known[used].has_duplicates:
         raise bad_join(f"These IDs are repeated in {title}: {_repeated(known[used])}.{advice}")
     if ((found := known[used].get_indexer(ids)) < 0).any():
+        missing = listing(ids[found < 0].unique().fillna("").tolist())
         raise bad_join(
-            f"These IDs of the data are missing from {title}: {listing(ids[found < 0].unique().fillna('').tolist())}. "
+            f"These IDs of the data are missing from {title}: {missing}. "
             f"Its IDs are {listing(known.dropna().tolist(), 3) or 'blank'}.{advice}"
         )
     return used[found]
@@ -197,7 +198,10 @@ def _column(table: Table, position: int, may_be_floats: bool) -> pd.Index[Any]:
     """Floats are left out unless they are allowed: they are no IDs, and would fill the memory."""
 
     def cells(chunk: Chunk) -> list[Any]:
-        return list(own.tolist() if (own := chunk.column(0)).dtype.kind != "f" or may_be_floats else ())
+        # Text that reads as fractions counts too, but in the first column it may be IDs such as 1.10.
+        numbers = chunk.matrix(chunk.slots >= 0)
+        is_float = chunk.column(0).dtype.kind == "f" or (position > 0 and has_fractions(numbers).any())
+        return [] if is_float and not may_be_floats else list(chunk.column(0).tolist())
 
     ids = _texts(chain.from_iterable(table.each([position], cells)))
     return ids.where(~ids.isin(BLANKS), None) if table.first.is_text else ids
