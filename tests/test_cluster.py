@@ -176,3 +176,22 @@ def test_a_worker_that_dies_in_mid_run_changes_nothing(client, tmp_path, engine)
     found = gmmd.compare(da.from_array(X, chunks=1500), client=client, **options)
     assert died.exists()
     assert_same(found, gmmd.compare(X, **options))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "merged", "pooled"])
+def test_awkward_streams_on_a_cluster(client, tmp_path, monkeypatch, form):
+    monkeypatch.setattr("gmmd.io.chunks.CHUNK_ROWS", 700)
+    frame = FRAME.assign(a=FRAME.a.mask(FRAME.b > 1), site=FRAME.site.map("site {}".format))
+    sites = dd.from_pandas(frame[["site"]].drop_duplicates(), npartitions=2)
+    frame.to_csv(tmp_path / "csv", index=False)
+    frame.to_parquet(tmp_path / "parquet")
+    data = {
+        "merged": dd.from_pandas(frame, npartitions=3).merge(sites, on="site", broadcast=False),
+        "pooled": [frame[:1000], dd.from_pandas(frame[1000:], npartitions=2)],
+    }.get(form, gmmd.File(tmp_path / form, stream=True))
+    client.wait_for_workers(2, timeout=120)
+    options = {"by": "arm", "groups": [0, 2], "engine": gmmd.Features(64), "method": FEW}
+    found, expected = gmmd.compare(data, client=client, **options), gmmd.compare(frame, **options)
+    assert str(found.schema) == str(expected.schema)
+    assert found.statistic == pytest.approx(expected.statistic, abs=1e-6)
+    assert len(found.typical_rows(1)) == 2
