@@ -124,7 +124,8 @@ def arrow_series(table: Any, position: int) -> Series:
         return (cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells).to_pandas()
     if not pa.types.is_dictionary(column.type) or column.type.value_type.num_fields:
         return pd.Series(pd.arrays.ArrowExtensionArray(_without_views(column)))
-    series = column.to_pandas()
+    signed = pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)  # unlike polars'
+    series = column.cast(signed).to_pandas()
     is_arranged = column.type.ordered or table.schema.pandas_metadata  # otherwise they come in any order
     return series if is_arranged else series.cat.reorder_categories(sorted(series.cat.categories))
 
