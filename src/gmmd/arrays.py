@@ -50,6 +50,12 @@ def run_starts(values: Ints) -> Ints:
     return changed.nonzero()[0]
 
 
+def places_in_runs(ascending: Ints) -> Ints:
+    """For each of these sorted values, how many equal ones come before it."""
+    starts = run_starts(ascending)
+    return np.arange(len(ascending)) - starts.repeat(np.diff(starts, append=len(ascending)))
+
+
 def sum_by(values: Floats, codes: Ints, count: int) -> Floats:
     """Add up the rows of `values` that share a code."""
     order = np.argsort(codes, kind="stable")

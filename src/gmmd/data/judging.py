@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -120,16 +121,19 @@ class Judge:
         _check_spellings(name, values)
         return Kind.CATEGORY
 
+    @cached_property
+    def _n_groups(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.groups.codes[self.groups.codes >= 0])))
+
     def _are_subjects(self, census: Census, is_named: bool) -> bool:
         """Whether there are many repeated values, each in one group only."""
         least, greatest = census.groups * [[1], [-1]]
         counts = census.counts[least <= greatest]  # the others are only in rows without a label
         if (least < greatest).any() or counts.sum() < 1.5 * len(counts):
             return False
-        n_groups = int(np.count_nonzero(np.bincount(self.groups.codes[self.groups.codes >= 0])))
         if is_named:
-            return len(counts) > n_groups
-        return len(counts) >= max(LEAST_SUBJECTS, 2 * n_groups) and bool(np.mean(counts > 1) >= 0.8)
+            return len(counts) > self._n_groups
+        return len(counts) >= max(LEAST_SUBJECTS, 2 * self._n_groups) and bool(np.mean(counts > 1) >= 0.8)
 
 
 def subjects_error(name: str, census: Census) -> InputError:

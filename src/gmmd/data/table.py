@@ -65,8 +65,8 @@ class Table:
     def read(self, columns: Any) -> Chunks:
         """These columns, with the rows as they came on the first pass."""
         chunks = Chunks.pooled([part.read(np.asarray(columns, int)) for part in self.parts.values()])
-        in_order = partial(Chunk.in_order, may_move=self._labels_travel)
-        return chunks.then(in_order, [piece.hashes for piece in self.pieces])
+        reorder = partial(Chunk.in_order, may_move=self._labels_travel)
+        return chunks.then(reorder, [piece.hashes for piece in self.pieces])
 
     def each(self, columns: Any, work: Callable[..., Any], *details: Sequence[Any]) -> Iterator[Any]:
         return self.read(columns).then(work, *details).results(self.workers)

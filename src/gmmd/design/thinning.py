@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, run_starts
+from gmmd.arrays import Floats, Ints, places_in_runs
 from gmmd.design.design import Design
 from gmmd.design.draws import Draw
 
@@ -21,7 +21,7 @@ def thinning(design: Design, seed: int) -> tuple[Ints, str] | None:
     harmonic = np.bincount(design.group) / np.bincount(design.group, 1 / np.bincount(cluster))
     most, order = max(1, round(float(harmonic.min()))), Draw.THINNING.rng(seed).permutation(len(cluster))
     order = order[np.argsort(cluster[order], kind="stable")]
-    kept = np.sort(order[np.arange(len(order)) - run_starts(cluster[order])[cluster[order]] < most])
+    kept = np.sort(order[places_in_runs(cluster[order]) < most])
     return kept, f"cluster sizes differ by group, so clusters were thinned at random to {most:,}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, slices
+from gmmd.arrays import AnyArray, Floats, Ints, places_in_runs, slices
 from gmmd.data.samples import Samples
 from gmmd.design.draws import Draw
 from gmmd.embedding.fitting import fit_kernels
@@ -56,6 +56,6 @@ def typical_rows(samples: Samples, passes: Passes, count: int) -> list[TypicalRo
     codes = samples.groups.codes[places]
     values = witness(passes, rows, are_own=True)[np.arange(len(places)), codes]
     ranked = np.lexsort((-values, codes))
-    best = ranked[np.arange(len(ranked)) - np.searchsorted(codes[ranked], codes[ranked]) < count]
+    best = ranked[places_in_runs(codes[ranked]) < count]
     found = zip(codes[best].tolist(), samples.ids(places[best]), values[best].tolist(), strict=True)
     return [TypicalRow(samples.groups.labels[code], name, value) for code, name, value in found]

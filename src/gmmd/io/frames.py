@@ -37,8 +37,12 @@ def frame_source(data: Any) -> Source:
     )
 
 
+def is_missing(cell: Any) -> bool:
+    return pd.isna(cell) is True  # of a list, pandas gives an array
+
+
 def starts_with_list(column: Series) -> bool:
-    return isinstance(next((cell for cell in column if pd.isna(cell) is not True), None), list | np.ndarray)
+    return isinstance(next((cell for cell in column if not is_missing(cell)), None), list | np.ndarray)
 
 
 def as_frame(data: Any) -> Any:
@@ -142,7 +146,7 @@ def _plain(cells: Any, notation: Notation) -> Floats | None:
     try:
         column = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):  # objects of several types
-        column = pa.array([None if pd.isna(own) is True else ascii(str(own))[1:-1] for own in cells], "str")
+        column = pa.array([None if is_missing(own) else ascii(str(own))[1:-1] for own in cells], "str")
     column, kind = _without_views(column), str(column.type)
     if kind.startswith(("int", "uint", "halffloat", "float", "double", "decimal", "bool", "null")):
         return np.asarray(pc.cast(column, pa.float64(), safe=False))

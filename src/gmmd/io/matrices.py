@@ -8,6 +8,7 @@ import pandas as pd
 from gmmd.arrays import Floats
 from gmmd.errors import bad_matrix
 from gmmd.io.content import Request
+from gmmd.io.frames import is_missing
 from gmmd.io.notation import clean
 from gmmd.io.source import Chunk, Source
 from gmmd.precomputed import Distances, Gram, Precomputed
@@ -27,23 +28,20 @@ def as_matrix(data: Any, request: Request) -> Precomputed:
     ids = data.ids
     if first or data.index_names:
         cells = (cell for chunk in chunks for cell in (chunk.column(0) if first else chunk.index))
-        ids = [
-            clean(cell) if isinstance(cell, str) else None if pd.isna(cell) is True else cell
-            for cell in cells
-        ]
+        ids = [clean(cell) if isinstance(cell, str) else None if is_missing(cell) else cell for cell in cells]
     numbers = np.concatenate([chunk.padded(np.arange(first, width)) for chunk in chunks])
     for j in np.flatnonzero(np.min([chunk.slots for chunk in chunks], axis=0)[first:] < 0).tolist():
         column = pd.concat([chunk.column(first + j) for chunk in chunks])
-        numbers[:, j] = _numbers(data, column, first + j, size)
+        numbers[:, j] = _numbers(data, column, first + j)
     if not data.is_named:
         return make(numbers, ids)
     return make(pd.DataFrame(numbers, index=ids, columns=list(data.names[first:]), copy=False))
 
 
-def _numbers(source: Source, column: Any, position: int, size: int) -> Floats:
+def _numbers(source: Source, column: Any, position: int) -> Floats:
     """A column that is not plain numbers."""
-    name = source.names[position]
-    texts = ["" if pd.isna(cell) is True else clean(str(cell)) for cell in column]
+    name, size = source.names[position], len(column)
+    texts = ["" if is_missing(cell) else clean(str(cell)) for cell in column]
     numbers = list(map(source.notation.of_column(texts, name, source.title).number, texts))
     if None in numbers:
         row, place = numbers.index(None), source.locate or str
