@@ -207,3 +207,21 @@ def test_input_is_accepted_and_unchanged(compare, rng, form, columns):
     assert len(result.columns()) == columns
     assert result.witness(data).shape == (70, 2)
     np.testing.assert_array_equal(data, x)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.normal(100, 0.2, (600, 1)).round(1),
+        lambda rng: np.where(rng.random((600, 1)) < 0.9, 0.1, rng.normal(size=(600, 1))),
+        lambda rng: np.c_[np.full(600, 0.1), rng.normal(size=600)],
+    ],
+    ids=["rounded", "mostly one value", "a constant column"],
+)
+@pytest.mark.parametrize("shift", [0, 0.1])
+def test_a_group_stored_as_float32_gets_the_float64_answer(compare, draw, shift):
+    rng = np.random.default_rng(0)
+    x, y = draw(rng), draw(rng) + shift
+    expected, found = compare([x, y]), compare([x, y.astype(np.float32)])
+    assert found.pvalue == pytest.approx(expected.pvalue, abs=0.01)
+    assert found.statistic == pytest.approx(expected.statistic, abs=1e-4)

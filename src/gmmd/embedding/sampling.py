@@ -28,6 +28,25 @@ def sample_of(rows: Rows, low: Floats, high: Floats) -> AnyArray:
     return rows.take(evenly(np.argsort(heights), SAMPLE_ROWS))
 
 
+def without_twins(rows: AnyArray) -> AnyArray:
+    """With each value replaced by its float32 copy, where these rows hold that too.
+
+    A scale or a bandwidth fitted to the gap between 0.1 and its copy would tell groups apart by their dtype.
+    """
+    if rows.dtype != np.float64:
+        return rows
+    values = rows.data if is_sparse(rows) else rows
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    is_single = single == values
+    copies = single[is_single]
+    copies = copies[np.floor(copies) < copies]  # a large whole number is no copy of its neighbours
+    if not len(copies) or is_single.all():
+        return rows
+    merged = np.where(np.isin(single, np.unique(copies)), single, values)
+    return type(rows)((merged, rows.indices, rows.indptr), rows.shape) if is_sparse(rows) else merged
+
+
 def sample_of_matrix(matrix: Precomputed, in_use: Ints, workers: Workers) -> Ints:
     """The same for a precomputed matrix, whose rows are sorted by their sums."""
     sums = workers.here(partial(matrix.row_sums, in_use), slices(0, len(in_use), (1 << 19) // len(in_use)))

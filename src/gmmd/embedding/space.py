@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, Mask
-from gmmd.embedding.sampling import evenly, sample_of, sample_of_matrix
+from gmmd.embedding.sampling import evenly, sample_of, sample_of_matrix, without_twins
 from gmmd.embedding.scaling import Scaling
 from gmmd.errors import past_limit
 from gmmd.geometry import metrics
@@ -78,8 +78,8 @@ class ColumnSpace(Space):
         self, rows: Rows, ranges: Floats, is_number: Mask, metric: metrics.Metric, scale: bool, device: Device
     ) -> None:
         self.count, self.is_number, self.metric, self.device = rows.count, is_number, metric, device
-        self.low, self.high = ranges
-        self.sample = sample_of(rows, self.low, self.high)
+        self.low, self.high = without_twins(ranges)
+        self.sample = without_twins(sample_of(rows, self.low, self.high))
         self.scaling = Scaling.fit(self.sample, self.low, self.high, is_number, rows.workers)
         if not scale and (self.high - self.low).max() > _WIDEST:
             raise past_limit(
