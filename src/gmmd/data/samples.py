@@ -71,10 +71,10 @@ def read_samples(
     names = possible_names(*labels.values())
 
     opener, items = Opener(workers, names), members(data, by is not None) or {None: data}
-    sources = {label: opener(item, layer, obsm, share=len(items)) for label, item in items.items()}
+    sources, metadata = opener.with_metadata(items, metadata, layer, obsm)
     table = Table(align(sources, columns and columns + names, exclude), workers, columns, names)
 
-    labeller = Labeller(table, None if metadata is None else opener(metadata), labels)
+    labeller = Labeller(table, metadata, labels)
     factors = labeller.factors()
     selection = Selection(table, factors, _as_list(groups), missing)
 

@@ -52,6 +52,12 @@ class Opener:
     def __init__(self, workers: Workers, labels: Sequence[Any] = ()) -> None:
         self.workers, self.labels, self.notes = workers, labels, list[str]()
 
+    def with_metadata(
+        self, items: Mapping[Hashable, Any], metadata: Any, layer: str | None, obsm: str | None
+    ) -> tuple[dict[Hashable, Source], Source | None]:
+        sources = {label: self(item, layer, obsm, share=len(items)) for label, item in items.items()}
+        return sources, None if metadata is None else self(metadata)
+
     def __call__(
         self, item: Any, layer: str | None = None, obsm: str | None = None, share: int = 1
     ) -> Source:
