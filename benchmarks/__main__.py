@@ -9,10 +9,12 @@ from importlib import import_module
 from benchmarks.common.bench import Bench
 from benchmarks.common.figures import LEGEND
 
-SIMULATIONS = "level moments bins paper power groups designs intervals families features"
+SIMULATIONS = "level moments bins paper power groups designs intervals families features questions"
 MODULES = {
     **{name: f"simulations.{name}" for name in SIMULATIONS.split()},
     "unseen": "unseen",
+    "sweep": "tables.sweep",
+    "splits": "tables.splits",
     "speed": "timings.speed",
     "wide": "timings.wide",
     "capped": "timings.capped",

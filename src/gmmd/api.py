@@ -1,5 +1,6 @@
 """The two entry points."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -8,7 +9,6 @@ import numpy as np
 from gmmd import pipeline
 from gmmd.arrays import Floats
 from gmmd.data.factors import Factor
-from gmmd.data.samples import read_samples
 from gmmd.engine.engines import Engine
 from gmmd.errors import bad_option
 from gmmd.geometry.metrics import Metric
@@ -25,6 +25,7 @@ def compare(
     by: Any = None,
     *,
     columns: Any = None,
+    include: Any = None,
     exclude: Any = None,
     groups: Any = None,
     metadata: Any = None,
@@ -35,7 +36,10 @@ def compare(
     kernel: Any = "auto",
     metric: Metric = "euclidean",
     scale: bool | None = None,
-    missing: Literal["keep", "drop", "raise"] = "keep",
+    transform: str | Sequence[str] | Literal[False] | None = None,
+    depth: int | None = None,
+    missing: Literal["keep", "drop", "zero", "raise"] = "keep",
+    na_values: Any = None,
     method: Method | str = Permutation(),  # noqa: B008 (it is frozen)
     engine: Engine | str | None = None,
     device: str | None = None,
@@ -49,19 +53,26 @@ def compare(
         data: A list or dict with an array, frame or file for each group; or one array, frame, file,
             AnnData, `Distances` or `Gram`, with `by`.
         by: The name of the column that holds the groups, several names, or one label a row.
-        columns: The columns to compare. By default all but counters, IDs, dates and free text.
+        columns: The columns to compare. By default all but counters, IDs and dates.
+        include: Columns to compare beside the usual ones.
         exclude: Columns to leave out.
         groups: The groups to compare; by default all.
         metadata: A table or file, joined to the rows by ID, that holds `by`, `strata` and `clusters`.
         layer: The AnnData layer to use in place of `.X`, or "raw".
         obsm: The AnnData `.obsm` entry to use in place of `.X`.
         strata: Batches, blocks or pairs, like `by`. Labels swap only within one.
-        clusters: Subjects with several rows, like `by`. Each is one observation.
+        clusters: Subjects with several rows, like `by`. Each is one observation. False says that the
+            rows are independent.
         kernel: "auto" fuses several views. Otherwise one kernel, or a list to fuse.
-        metric: Any distance that SciPy knows.
+        metric: Any distance that SciPy knows, "aitchison" or "quantitative-jaccard".
         scale: False keeps the columns' own units. By default the Euclidean and city-block metrics put them
             on a common scale.
-        missing: "keep" treats a blank as a value of its own; "drop" leaves its row out; "raise" refuses it.
+        transform: For counts: "proportions", "hellinger", "clr" or "rarefy", or "rarefy" and then another. False
+            says that the rows' totals are part of the question.
+        depth: The reads a row to rarefy to; by default the smallest total. Rows with fewer are left out.
+        missing: "keep" treats a blank as a value of its own; "drop" leaves its row out; "zero" makes a blank
+            number 0; "raise" refuses it.
+        na_values: More words or numbers that mean a blank, or a dict of them by column. A * is any text.
         method: `Permutation()`, `Moments()` or `Normal()`.
         engine: `Exact()` or `Features()`; by default the first up to 60,000 rows, and then the second.
         device: A PyTorch device such as "cuda"; by default, where the data is.
@@ -74,8 +85,9 @@ def compare(
     """
     options = Options.of(data, kernel, metric, scale, method or "", engine, device, threads, client, rng)
     labels = {"by": by, "strata": strata, "clusters": clusters, "metadata": metadata, "groups": groups}
-    table = {"columns": columns, "exclude": exclude, "layer": layer, "obsm": obsm, "missing": missing}
-    return pipeline.compare(data, options, **labels, **table)
+    table = {"columns": columns, "include": include, "exclude": exclude, "layer": layer, "obsm": obsm}
+    cells = {"missing": missing, "na_values": na_values, "transform": transform, "depth": depth}
+    return pipeline.compare(data, options, **labels, **table, **cells)
 
 
 @one_blas_thread()
@@ -113,7 +125,8 @@ def estimate(
         raise bad_option(f"estimator= takes 'unbiased', 'naive' or 'weighted', not {estimator!r}.")
     if kernels and len(kernels) > 1:
         raise bad_option("An estimate takes one kernel.")
-    if estimator != "unbiased" and any(table.get(name) is not None for name in ("strata", "clusters")):
+    has_design = any(own is not None and own is not False for own in map(table.get, ("strata", "clusters")))
+    if estimator != "unbiased" and has_design:
         raise bad_option(
             "Only the unbiased estimator takes strata or clusters; the paper's assume independent rows."
         )
@@ -121,9 +134,8 @@ def estimate(
         raise bad_option("gamma= and weights= belong to estimator='weighted'.")
     if kernels and estimator == "weighted":
         options = replace(options, kernels=[kernels[0].literal()])
-    samples = read_samples(data, by, workers=options.workers, **table)
+    samples, passes, _ = pipeline.settled(data, options, {"by": by, **table})
     shares = None if eta is None else _checked_eta(eta, samples.groups)
-    _, passes = pipeline.prepare(samples, options)
     if estimator == "weighted":
         return WeightedTest(passes.summary_with_row_means(shares), weights, gamma).as_printed()
     if estimator == "naive":

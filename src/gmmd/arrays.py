@@ -34,6 +34,13 @@ def as_dense(rows: AnyArray) -> Floats:
     return np.asarray(rows.toarray() if is_sparse(rows) else rows, dtype=np.float64)
 
 
+def with_values(rows: AnyArray, change: Callable[[Floats], Floats]) -> AnyArray:
+    """Dense rows changed, or the stored values of sparse ones."""
+    if not is_sparse(rows):
+        return change(rows)
+    return type(rows)((change(rows.data), rows.indices, rows.indptr), rows.shape)
+
+
 def slices(start: int, stop: int, step: int) -> list[slice]:
     step = max(step, 1)
     return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]

@@ -1,6 +1,7 @@
 """The one error that bad input raises, its kinds, and how its messages name things."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -46,6 +47,23 @@ def not_installed(need: str, package: str) -> InputError:
 def flag(option: str) -> str:
     """An option as users of the library and of the command write it."""
     return f"`{option}=` (`--{option.replace('_', '-')}`)"
+
+
+def pasted(advice: Mapping[str, Any]) -> str:
+    """Options with their values, ready to paste into a call and into a command."""
+    advice = {option: value for option, value in advice.items() if value != []}
+    words = [word for option, value in advice.items() for word in command_words(option, value)]
+    return f"`{', '.join(f'{option}={value!r}' for option, value in advice.items())}` (`{shlex.join(words)}`)"
+
+
+def command_words(option: str, value: Any) -> list[str]:
+    if value is False:
+        return [f"--no-{option}"]
+    words, name = list[str](), f"--{option.replace('_', '-')}"
+    for text in map(str, value if isinstance(value, list) else [value]):
+        text = text if option == "na_values" else text.replace(",", "\\,")
+        words += [name, text] if text[:1] not in ("", "-") else [f"{name}={text}"]
+    return words
 
 
 def listing(items: Sequence[Any], most: int = 6) -> str:

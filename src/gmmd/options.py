@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from gmmd.arrays import is_sparse
+from gmmd.data.cells import Rules
+from gmmd.data.counts import Transform
 from gmmd.design.design import Design
 from gmmd.embedding.plan import Plan
 from gmmd.embedding.space import Space
@@ -18,7 +20,7 @@ from gmmd.engine.landmarks import can_approximate
 from gmmd.errors import bad_option
 from gmmd.geometry.devices import Device, device_for
 from gmmd.geometry.distances import Euclidean
-from gmmd.geometry.metrics import SCALED, Metric, canonical
+from gmmd.geometry.metrics import ABUNDANCE, PRESENCE, SCALED, Metric, canonical
 from gmmd.kernels import Custom, Gaussian, Given, Kernel, Linear, Scaled, as_kernel
 from gmmd.limits import check_count
 from gmmd.precomputed import Gram, Precomputed
@@ -64,6 +66,22 @@ class Options:
         kernels, place = _kernels(kernel), device_for(device, data)
         return cls(kernels, canonical(metric), scale, method, engine, place, workers, _seed(rng))
 
+    def counting(self, transform: Any, depth: Any) -> tuple[Transform, Rules]:
+        """What is done to counts, by the user's word and then for the metric, and what that asks of the cells."""
+        own, metric = Transform.of(transform, depth, self.seed), self.metric
+        step = "presence" if metric in PRESENCE else "clr" if metric == "aitchison" else None
+        last = own.steps[-1] if own.steps else "rarefy"
+        if (last == "clr" and metric in (*PRESENCE, *ABUNDANCE)) or (
+            step == "clr" and last not in ("rarefy", "clr")
+        ):
+            raise bad_option(f"The {metric} distance cannot follow the transform {last!r}.")
+        taker = f"the {metric} distance" if step or metric in ABUNDANCE else ""
+        rules = Rules(
+            taker=f"the transform {own.steps[0]!r}" if own.steps else taker,
+            takes_levels=step == "presence" and not own.steps,
+        )
+        return own if step is None or step == last else replace(own, steps=(*own.steps, step)), rules
+
     def check_matrix(self, matrix: Precomputed) -> None:
         if self.metric != "euclidean" or self.scale:
             raise bad_option("metric= and scale= do not apply to a matrix that is already computed.")
@@ -74,7 +92,7 @@ class Options:
                 "Linear() and kernel functions need coordinates. On distances, Energy(exponent=2) compares means."
             )
 
-    def scales_columns(self) -> bool:
+    def scales_columns(self, is_transformed: bool) -> bool:
         if self.scale and self.metric not in SCALED:
             raise bad_option(
                 "scale=True works with the Euclidean and city-block metrics; others take values as they are."
@@ -83,7 +101,7 @@ class Options:
             raise bad_option(
                 "Linear() and kernel functions work on the rows themselves, so they take no metric."
             )
-        return self.metric in SCALED and (self.scale is None or bool(self.scale))
+        return self.metric in SCALED and (not is_transformed if self.scale is None else bool(self.scale))
 
     @property
     def _needs_coordinates(self) -> bool:

@@ -1,59 +1,76 @@
 """The steps of a comparison, in order."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from gmmd.data.samples import Samples, read_samples
-from gmmd.data.schema import Role
-from gmmd.design.design import design_of
-from gmmd.design.thinning import thinning
-from gmmd.embedding.default import default_plan
-from gmmd.embedding.plan import plan_for
-from gmmd.embedding.space import ColumnSpace, MatrixSpace, Space
+from gmmd import questions
+from gmmd.data.counting import counted
+from gmmd.data.samples import Opened, Samples, read_samples
 from gmmd.engine.passes import Passes
-from gmmd.geometry.metrics import check_rows
+from gmmd.errors import InputError
 from gmmd.options import Options
 from gmmd.output import input_files
+from gmmd.preparing import prepare
 from gmmd.result import Result
 from gmmd.stats.effect import Estimator
-from gmmd.stats.methods import Method, Moments
 from gmmd.workers import one_blas_thread
+
+_MOST_QUESTIONS = 10
+
+
+class Study(NamedTuple):
+    samples: Samples
+    passes: Passes
+    independent: list[str]  # the columns that nest in the groups, and showed no sign of naming subjects
 
 
 @one_blas_thread()
 def compare(data: Any, options: Options, control: Any = None, **reading: Any) -> Result:
     """`control` is a group that a follow-up will need, so that a wrong name is refused before the test."""
-    samples = read_samples(data, workers=options.workers, **reading)
-    if control is not None:
-        samples.groups.code_of(control, "control")
-    samples, passes = prepare(samples, options)
+    samples, passes, independent = settled(data, options, reading | {"control": control})
     method = options.method
     assert method is not None
     summary = passes.summary_with_row_means() if method.needs_row_means else passes.summary
     statistic = Estimator(summary.bins)(summary.apart())
     significance = method.test(summary, passes.plan, options.seed, options.workers)
     inputs = input_files(data, reading.get("metadata"))
-    return Result(statistic, method, significance, samples, passes, inputs)
+    return Result(statistic, method, significance, samples, passes, inputs, independent)
 
 
-def prepare(samples: Samples, options: Options) -> tuple[Samples, Passes]:
-    """All that comes before the sums: who may swap, what is fitted without labels, and the engine."""
-    design = design_of(samples.groups, samples.strata, samples.clusters)
-    if options.method and (thinned := thinning(design, options.seed)):
-        samples = samples.subset(*thinned)
-        design = design_of(samples.groups, samples.strata, samples.clusters)
-    kernels = options.kernels_for(samples.matrix, design)
-    space = _space(samples, options)
-    with_scans = not isinstance(options.method, Moments)
-    plan = plan_for(space, kernels) if kernels else default_plan(space, with_scans=with_scans)
-    engine, target_bins = options.engine_for(space, plan), (options.method or Method).target_bins
-    return samples, Passes(samples.rows, design, space, plan, engine, options.seed, target_bins)
+def settled(data: Any, options: Options, reading: dict[str, Any]) -> Study:
+    """After a question it reads on as if its advice were taken, so that one message can ask them all."""
+    opened, asked = Opened.of(data, options.workers, reading), list[InputError]()
+    while len(asked) < _MOST_QUESTIONS:
+        try:
+            study = _study(opened, options, **reading)
+        except InputError as error:
+            if not asked and "advice" not in error.fields:
+                raise
+            if "advice" not in error.fields or str(error) in map(str, asked):
+                break
+            asked.append(error.with_traceback(None))
+            reading = questions.with_advice(reading, error.fields["advice"])
+        else:
+            if not asked:
+                return study
+            break
+    raise questions.together(asked)
 
 
-def _space(samples: Samples, options: Options) -> Space:
-    if samples.schema is None:
-        assert samples.matrix is not None
-        options.check_matrix(samples.matrix)
-        return MatrixSpace(samples.matrix, samples.rows.whole(), options.workers)
-    is_scaled, is_number = options.scales_columns(), samples.schema.role == Role.NUMBER
-    check_rows(options.metric, samples.rows, samples.ids)
-    return ColumnSpace(samples.rows, samples.ranges, is_number, options.metric, is_scaled, options.device)
+def _study(
+    opened: Opened,
+    options: Options,
+    transform: Any = None,
+    depth: Any = None,
+    control: Any = None,
+    **reading: Any,
+) -> Study:
+    steps, rules = options.counting(transform, depth)
+    samples = read_samples(opened, workers=options.workers, counts=rules, **reading)
+    if control is not None:
+        samples.groups.code_of(control, "control")
+    samples, passes = prepare(counted(samples, steps, rules.taker), options)
+    independent = questions.ask_of_subjects(samples, options)
+    questions.ask_of_doubts(samples.doubts, passes)
+    if transform is None:
+        questions.ask_of_depth(samples, passes)
+    return Study(samples, passes, independent)

@@ -56,6 +56,8 @@ class Result(Comparison):
             "bandwidth": self.bandwidth,
             "metric": text.metric_name(passes.space),
             "scaled": passes.space.scaled,
+            "transform": str(samples.counts.transform) or None if samples.counts else None,
+            "totals_differ": self.totals_differ,
             "engine": str(passes.engine),
             "seed": self.seed,
             "strata": None if samples.strata is None else len(samples.strata.labels),

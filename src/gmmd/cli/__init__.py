@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from gmmd.errors import InputError, bad_output
 from gmmd.output import plain, printable
@@ -49,10 +50,17 @@ def _show(text: str) -> None:
             raise bad_output(f"Cannot write the output: {error.strerror}.") from error
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(own) for name, own in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else plain(value)
+
+
 def _refuse(error: InputError, as_json: bool) -> int:
-    print(f"gmmd: {printable(error)}", file=sys.stderr)
+    for line in error.fields.get("questions", [error]):
+        print(f"gmmd: {printable(line)}", file=sys.stderr)
     if as_json:
-        fields = {name: plain(value) for name, value in error.fields.items()}
+        fields = _plain(error.fields)
         with suppress(InputError):
             _show(json.dumps({"error": str(error), "kind": error.kind} | fields, indent=2))
     return BAD_INPUT

@@ -60,7 +60,14 @@ def _how(options: Namespace) -> dict[str, Any]:
 
 
 def _call(function: Callable[..., Any], options: Namespace) -> Any:
-    reading = given(options, "metadata", "layer", "obsm", "missing")
+    reading = given(options, "metadata", "layer", "obsm", "missing", "na_values", "depth")
+    if options.transform:
+        reading["transform"] = [step for value in options.transform for step in value.split(",")]
+    for option in "clusters", "transform":
+        if getattr(options, f"no_{option}"):
+            if getattr(options, option):
+                raise bad_option(f"{flag(option)} and --no-{option} contradict each other.")
+            reading[option] = False
     call = partial(function, settings.files(options), **reading)
     return names.with_names(call, given(options, *names.OPTIONS), _paths(options))
 

@@ -1,10 +1,11 @@
 """The options. Each is None unless it was given, so that the defaults live in the library alone."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, HelpFormatter
+from argparse import Action, ArgumentParser, BooleanOptionalAction, HelpFormatter, Namespace
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gmmd import __version__
+from gmmd.data.counts import TRANSFORMS
 from gmmd.engine.engines import ENGINES
 from gmmd.errors import bad_option
 from gmmd.kernels import KERNELS
@@ -14,7 +15,24 @@ from gmmd.stats.multiple import ADJUSTMENTS
 _FILES = "one table with --by, or one a group; - is standard input"
 
 
+class _Once(Action):
+    """argparse would keep the last of two values, and drop the first in silence."""
+
+    def __call__(
+        self, parser: ArgumentParser, given: Namespace, value: Any, option: str | None = None
+    ) -> None:
+        if getattr(given, self.dest) not in (None, value):
+            parser.error(
+                f"{option} takes one value, but was given {getattr(given, self.dest)!r} and {value!r}"
+            )
+        setattr(given, self.dest, value)
+
+
 class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         raise bad_option(f"{message}. See `{self.prog} --help`.")
 
@@ -48,15 +66,23 @@ def _data(command: ArgumentParser) -> None:
     ).add_argument
     names = partial(add, action="append", metavar="NAME")
     names("--by", help="the column that holds the groups")
-    names("--columns", help="compare only these (default: all but counters, IDs, dates and free text)")
+    names("--columns", help="compare only these (default: all but counters, IDs and dates)")
+    names("--include", help="compare these beside the usual ones")
     names("--exclude", help="leave these columns out")
     names("--groups", help="compare only these groups")
     names("--strata", help="batches, blocks or pairs: labels swap only within one")
     names("--clusters", help="subjects with several rows: each is one observation")
+    add("--no-clusters", action="store_true", help="the rows are independent, whatever a column suggests")
     add("--metadata", metavar="FILE", help="a table, joined by ID, that holds --by, --strata and --clusters")
     add("--layer", metavar="NAME", help="the AnnData layer to use")
     add("--obsm", metavar="NAME", help="the AnnData .obsm entry to use")
-    add("--missing", metavar="RULE", help="keep a blank as a value (default), drop its row, or raise")
+    add(
+        "--missing", metavar="RULE", help="keep a blank as a value (default), drop its row, zero it, or raise"
+    )
+    names("--na-values", metavar="WORD", help="a word or number that means a blank; * is any text")
+    names("--transform", help=f"for counts: {', '.join(TRANSFORMS)}")
+    add("--no-transform", action="store_true", help="the rows' totals are part of the question")
+    add("--depth", type=int, metavar="N", help="the reads to rarefy to (default: the smallest total)")
 
 
 def _kernel(command: ArgumentParser) -> None:
@@ -72,7 +98,7 @@ def _kernel(command: ArgumentParser) -> None:
     add("--bandwidth", type=float, metavar="H", help="default: the median distance; alone, it means gaussian")
     add("--exponent", type=float, metavar="E", help="of the energy kernel; 2 gives PERMANOVA")
     add("--nu", type=float, help="of the matern kernel: 0.5, 1.5 or 2.5")
-    add("--metric", metavar="NAME", help="any distance that SciPy knows (default: euclidean)")
+    add("--metric", metavar="NAME", help="SciPy's, aitchison or quantitative-jaccard (default: euclidean)")
     add("--scale", action=BooleanOptionalAction, help="put the columns on a common scale, or do not")
 
 

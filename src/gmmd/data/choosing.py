@@ -1,68 +1,141 @@
 """Which columns are compared: those that the options allow and the judge accepts."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gmmd.arrays import Ints, without
-from gmmd.data.census import Censuses
+from gmmd.data.bookkeeping import Standing, Verdict, sure, templates
 from gmmd.data.dates import is_day_first
 from gmmd.data.factors import Factor
-from gmmd.data.judging import Judge, Kind, subjects_error
+from gmmd.data.judging import Judge
+from gmmd.data.kinds import FEW_WORDS, Kind
 from gmmd.data.schema import Schema
 from gmmd.data.table import Table
-from gmmd.errors import bad_column, flag
+from gmmd.errors import bad_column, bad_option, flag, pasted
+from gmmd.io.blanks import Markers
 from gmmd.io.source import Chunk, Numbered
 from gmmd.precomputed import refuse_distances
 
 
-def candidates(table: Table, columns: list[Any] | None, exclude: list[Any], reserved: Sequence[str]) -> Ints:
-    """The positions that the options allow. The `reserved` columns hold labels or IDs, and are never compared."""
-    # Beside an AnnData's matrix, a label may have the name of a gene without being it.
-    taken = set() if table.obs and table.first.is_array else {table.finder.find(name) for name in reserved}
-    unwanted = {*taken, *table.finder.require_all(exclude, "exclude")}
-    if columns is None:
-        return without(np.arange(len(table.names)), [j for j in unwanted if j is not None])
-    named = dict.fromkeys(table.finder.require_all(columns, "columns"))
-    if clashes := [table.names[j] for j in named if j in taken]:
-        fault = f"holds the groups, the design or a join's IDs, so it cannot also be in {flag('columns')}."
-        raise bad_column(f"Column {clashes[0]!r} {fault}", column=clashes[0])
-    return np.array([j for j in named if j not in unwanted], int)
+@dataclass(frozen=True)
+class Wishes:
+    """What the options say of the columns."""
+
+    columns: list[Any] | None
+    include: list[Any]
+    exclude: list[Any]
+    reserved: Sequence[str]  # they hold labels or IDs, and are never compared
+
+    def allowed(self, table: Table) -> Ints:
+        unwanted = {*self._taken(table), *table.finder.require_all(self.exclude, "exclude")}
+        return without(np.arange(len(table.names)), list(unwanted))
+
+    def positions(self, table: Table) -> tuple[Ints, set[int]]:
+        """Of the columns that may be compared, and of those among them that the user named."""
+        named, taken = dict[int, None](), self._taken(table)
+        for option, names in ("columns", self.columns or []), ("include", self.include):
+            named |= dict.fromkeys(table.finder.require_all(names, option))
+            if clashes := [table.names[j] for j in named if j in taken]:
+                fault = (
+                    f"holds the groups, the design or a join's IDs, so it cannot also be in {flag(option)}."
+                )
+                raise bad_column(f"Column {clashes[0]!r} {fault}", column=clashes[0])
+        excluded = set(table.finder.require_all(self.exclude, "exclude"))
+        if excluded & set(table.finder.require_all(self.include, "include")):
+            raise bad_option(f"A column cannot be both in {flag('include')} and in {flag('exclude')}.")
+        chosen = [j for j in named if j not in excluded]
+        return self.allowed(table) if self.columns is None else np.array(chosen, int), set(chosen)
+
+    def _taken(self, table: Table) -> set[int]:
+        # Beside an AnnData's matrix, a label may have the name of a gene without being it.
+        names = () if table.obs and table.first.is_array else self.reserved
+        return {j for name in names if (j := table.finder.find(name)) is not None}
 
 
-def choose_columns(
-    table: Table, positions: Ints, groups: Factor, are_named: bool, has_clusters: bool
-) -> tuple[Schema, Censuses]:
-    """A schema that is yet without its levels and fills. If the columns `are_named`, none is left out."""
-    repeats = [] if are_named or groups.labels != list(table.parts) else _repeating_labels(table, positions)
-    judge = Judge(table, without(positions, repeats), groups, are_named or table.is_bare)
-    kinds = {j: judge.kind(j) for j in judge.censuses.by_part} | dict.fromkeys(repeats, Kind.GROUP)
-    for j, kind in kinds.items():
-        if kind is Kind.SUBJECT and not has_clusters:
-            raise subjects_error(table.names[j], judge.censuses.pooled(j))
-        if kind is Kind.NESTED and judge.is_chosen:
-            fault = "has several values in a cell. Give each its own column."
-            raise bad_column(f"Column {table.names[j]!r} {fault}", column=table.names[j])
+class Choice:
+    """The columns that are compared, and the verdicts on the others."""
 
-    compared = (Kind.NUMBER, Kind.CATEGORY, Kind.DATE if judge.is_chosen else None)
-    unused = [j for j, kind in kinds.items() if kind not in compared]
-    left_out = {table.names[j] or f"unnamed column {j + 1}": kinds[j].value for j in unused}
-    if not len(used := without(positions, unused)):
-        reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:10])
-        advice = f" Left out were {reasons}. To use one, name it in {flag('columns')}." if reasons else ""
-        raise bad_column(f"There are no columns to compare in {table.title}.{advice}")
-    if len(table.parts) == 1 and not are_named and table.length == len(used) and table.is_plain[used].all():
-        refuse_distances(table.each(used, Chunk.matrix))
+    def __init__(self, table: Table, wishes: Wishes, groups: Factor, markers: Markers) -> None:
+        self.table, self.markers, self.are_named = table, markers, wishes.columns is not None
+        self.positions, named = wishes.positions(table)
+        has_own_labels = not self.are_named and groups.labels == list(table.parts)
+        self._repeats = (
+            _repeating_labels(table, without(self.positions, list(named))) if has_own_labels else []
+        )
+        judged = without(self.positions, self._repeats)
+        self.judge = Judge(table, judged, groups.codes, range(len(table.names)) if table.is_bare else named)
+        self.verdicts = dict[int, Verdict]()
 
-    names = [table.names[j] for j in used.tolist()] if table.first.is_named else Numbered(used)
-    levels, days = dict[int, Any](), {}
-    for place, j in enumerate(used.tolist() if kinds else ()):
-        if kinds.get(j) is Kind.CATEGORY:
-            levels[place] = []
-        elif kinds.get(j) is Kind.DATE:
-            days[place] = is_day_first(names[place], list(filter(None, judge.censuses.pooled(j).texts)))
-    return Schema(names, used, len(table.names), levels, {}, days, left_out), judge.censuses
+    def vectors(self) -> list[str]:
+        """The names of the entries of the lists that are written as text."""
+        lengths = {self.table.names[j]: own.length for j, own in self.judge.holdings.items()}
+        return [f"{name}[{entry}]" for name, length in lengths.items() for entry in range(length)]
+
+    def decide(self, clusters: Any, are_counts: bool) -> Schema:
+        """A schema that is yet without its levels and fills."""
+        table = self.table
+        self.verdicts = self.judge.verdicts(clusters, are_counts)
+        self.verdicts |= dict.fromkeys(self._repeats, sure("names the groups"))
+        left_out = {
+            table.names[j] or f"unnamed column {j + 1}": own for j, own in sorted(self.verdicts.items())
+        }
+        if not len(used := without(self.positions, list(self.verdicts))):
+            reasons = "; ".join(f"{name!r}: {own.reason}" for name, own in list(left_out.items())[:10])
+            advice = f" Left out were {reasons}. To use one, name it in {flag('include')}." if reasons else ""
+            raise bad_column(f"There are no columns to compare in {table.title}.{advice}")
+        is_square = len(table.parts) == 1 and not self.are_named and table.length == len(used)
+        if is_square and table.is_plain[used].all():
+            refuse_distances(table.each(used, Chunk.matrix))
+        suffix = {Standing.DOUBTFUL: ", and it does not differ"}
+        return self.schema(
+            used, {name: own.reason + suffix.get(own.standing, "") for name, own in left_out.items()}
+        )
+
+    def with_standing(self, standing: Standing) -> list[int]:
+        return sorted(j for j, own in self.verdicts.items() if own.standing is standing)
+
+    def schema(self, used: Ints, left_out: Mapping[str, str]) -> Schema:
+        table, holdings = self.table, self.judge.holdings
+        names = [table.names[j] for j in used.tolist()] if table.first.is_named else Numbered(used)
+        levels, days, units = dict[int, Any](), {}, {}
+        for place, j in enumerate(used.tolist() if holdings else ()):
+            kind = holdings[j].kind if j in holdings else None
+            if kind is Kind.LISTS:
+                fault = "has several values in a cell. Give each its own column."
+                raise bad_column(f"Column {names[place]!r} {fault}", column=names[place])
+            if kind is Kind.CATEGORIES or (kind is Kind.CODES and j in self.judge.chosen):
+                levels[place] = []
+            elif kind is Kind.DATES:
+                days[place] = is_day_first(names[place], holdings[j].census.values.tolist())
+            elif kind is not None and holdings[j].unit:
+                units[place] = holdings[j].unit
+        width = len(table.names)
+        return Schema(names, used, width, levels, {}, days, left_out, units=units, na_values=self.markers)
+
+    def blanks_advice(self, name: str, cell: str, labels: Collection[Hashable]) -> tuple[str, dict[str, Any]]:
+        """What to do about this word in this column of numbers, and about those in the others."""
+        holdings = self.judge.holdings.items()
+        found = {self.table.names[j]: own.words for j, own in holdings if j not in self.verdicts}
+        found = {name: ()} | found | {name: (*found.get(name, ()), cell)}
+        words, excluded, taken = dict[str, None](), [], set(map(str, labels))
+        for column, own in found.items():
+            short = set(own) if len(set(own)) <= 3 else templates(list(own))
+            if (
+                len(short) > FEW_WORDS
+                or taken & short
+                or any(not word.strip("*") for word in short - set(own))
+            ):
+                excluded.append(column)
+            else:
+                words |= dict.fromkeys(sorted(short))
+        advice = {"na_values": list(words), "exclude": excluded}
+        if name in excluded:
+            return f"Correct such cells, or leave the column out: {pasted(advice)}.", advice
+        ways = f"{pasted(advice)} if such cells are blanks, or {pasted({'exclude': [name]})}"
+        return f"Correct it, or give {ways} to leave the column out.", advice
 
 
 def _repeating_labels(table: Table, positions: Ints) -> list[int]:

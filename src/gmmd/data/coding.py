@@ -1,17 +1,19 @@
 """Completing a `Schema` from the rows in use: each category's levels, and what fills the blanks."""
 
-from collections.abc import Hashable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import attrgetter
+from functools import partial, reduce
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmmd.arrays import Floats, Ints, Mask, column_ranges, widened
-from gmmd.data.cells import Cells
+from gmmd.data.cells import Cells, Rules
 from gmmd.data.census import Censuses
-from gmmd.data.factors import in_order
+from gmmd.data.factors import Factor
+from gmmd.data.levels import RARE, has_many, levels_of
 from gmmd.data.medians import known_values, medians
 from gmmd.data.schema import Schema
 from gmmd.data.selection import Selection
@@ -35,41 +37,51 @@ class Coded:
 class _Tally(NamedTuple):
     ranges: Floats  # of the columns of numbers
     has_blank: Mask
-    levels: list[set[Any]]  # of each category, with None for a blank
+    levels: list[Counter[Any]]  # of each category, with None for a blank
     blanks: list[Ints]  # for each chunk, by row
 
     @classmethod
-    def of(cls, cells: Cells) -> "tuple[Any, _Tally]":
+    def of(cls, known: Sequence[set[str]], cells: Cells) -> "tuple[Any, _Tally]":
         ranges = column_ranges(cells.numbers)
         blank = np.flatnonzero(has_blank := np.isnan(ranges[0]))
-        for j, known in zip(blank, known_values(cells.numbers, blank), strict=True):
-            ranges[:, j] = known.min(initial=np.inf), known.max(initial=-np.inf)
-        levels = [own.present() for own in cells.categories]
+        for j, values in zip(blank, known_values(cells.numbers, blank), strict=True):
+            ranges[:, j] = values.min(initial=np.inf), values.max(initial=-np.inf)
+        levels = list(map(_counted, cells.categories, known))
         by_row = cells.blanks_by_row().astype(np.min_scalar_type(len(has_blank) + len(levels)))
         return cells.fault, cls(ranges, has_blank, levels, [by_row])
 
     def merged(self, other: "_Tally") -> "_Tally":
-        levels = list(map(set.union, self.levels, other.levels))
+        levels = list(map(add, self.levels, other.levels))
         ranges = widened(self.ranges, other.ranges)
         return _Tally(ranges, self.has_blank | other.has_blank, levels, self.blanks + other.blanks)
 
 
-def encode_columns(table: Table, schema: Schema, censuses: Censuses, selection: Selection) -> Coded:
+def _counted(factor: Factor, known: set[str]) -> Counter[Any]:
+    """A value that the census lacks is rare."""
+    counts, found = np.bincount(factor.codes + np.intp(1), minlength=len(factor.labels) + 1), Counter[Any]()
+    for label, count in zip([None, *factor.labels], counts.tolist(), strict=True):
+        found[label if label is None or label in known else RARE] += count
+    return +found
+
+
+def encode_columns(
+    table: Table, schema: Schema, censuses: Censuses, selection: Selection, rules: Rules
+) -> Coded:
     ranges = table.ranges[:, schema.positions]
     if selection.keep is None and np.isfinite(ranges).all():  # the first pass saw all there is to see
         numbers = table.read(schema.positions).then(Chunk.matrix)
         lengths = [piece.length for piece in table.pieces]
         return Coded(Rows.of(numbers, lengths, table.workers), schema, ranges, {})
 
-    cells = schema.cells(table, censuses, selection.keep, refuses_blanks=selection.missing == "raise")
-    tally = reduce(_Tally.merged, schema.checked(table, cells.then(_Tally.of)))
+    cells = schema.cells(table, censuses, selection.keep, rules)
+    known = [set(censuses.pooled[schema.positions[place]].values) for place in schema.levels]
+    tally = reduce(_Tally.merged, schema.checked(table, cells.then(partial(_Tally.of, known))))
     lengths, by_row = list(map(len, tally.blanks)), np.concatenate(tally.blanks)
-    if selection.missing == "drop" and by_row.any():
+    if rules.missing == "drop" and by_row.any():
         selection.drop_incomplete(by_row > 0)
-        return encode_columns(table, schema, censuses, selection)
+        return encode_columns(table, schema, censuses, selection, rules)
 
-    levels = [in_order(list(own - {None})) + [None] * (None in own) for own in tally.levels]
-    schema = replace(schema, levels=dict(zip(schema.levels, levels, strict=True)))
+    schema = _with_levels(schema, tally.levels, sum(lengths))
     if tally.has_blank.any():
         fills = medians(cells.then(attrgetter("numbers")), np.flatnonzero(tally.has_blank), table.workers)
         places = schema.numbers[tally.has_blank].tolist()
@@ -79,6 +91,16 @@ def encode_columns(table: Table, schema: Schema, censuses: Censuses, selection: 
     counts = np.bincount(groups.codes, by_row).astype(int).tolist() if by_row.any() else []
     blanks = dict(zip(groups.labels, counts, strict=False))
     return Coded(rows, schema, _encoded_ranges(schema, tally.ranges), blanks)
+
+
+def _with_levels(schema: Schema, tallies: Sequence[Counter[Any]], rows: int) -> Schema:
+    levels, spellings, wide = dict[int, Any](), {}, sum(map(has_many, tallies))
+    for place, counts in zip(schema.levels, tallies, strict=True):
+        found, spellings[place] = levels_of(
+            {text: own for text, own in counts.items() if text}, rows, wide or 1
+        )
+        levels[place] = [*found, *[None] * (None in counts)]
+    return replace(schema, levels=levels, spellings=spellings)
 
 
 def _check_size(schema: Schema, rows: int) -> None:

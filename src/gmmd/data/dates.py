@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import Floats, Series
+from gmmd.arrays import Floats, Mask, Series
 from gmmd.data.cells import cell_text
 from gmmd.data.factors import distinct
-from gmmd.data.names import words
+from gmmd.data.names import names_measurement, words
 from gmmd.errors import bad_column
 
 _MONTH = (
@@ -29,13 +29,32 @@ _DATE = re.compile(
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|datum|fecha|dob)( .*)?")
 _TIME_NAME = re.compile(r"(.* )?(time|ts|epoch|created|updated|at)( (s|ms|us|ns|utc))?")
 _YEAR_NAME = re.compile(r"(.* )?(year|yr)( .*)?")
+# Years, and the days that spreadsheets, Python and astronomers count.
+_DAY_COUNTS = [(1900, 2050), (36_526, 50_000), (720_000, 745_000), (2_440_000, 2_470_000)]
+_YEAR, _MM, _DD = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_DAY_AND_MONTH = rf"(([1-9]|[12]\d|3[01]){_MM}|([1-9]|1[0-2]){_DD})"
+_PACKED = [
+    re.compile(form)
+    for form in (
+        rf"{_YEAR}{_MM}{_DD}(\d\d){{0,3}}",
+        rf"{_DAY_AND_MONTH}{_YEAR}",
+        rf"{_YEAR}([0-4]\d|5[0-3]|[0-2]\d\d|3[0-6]\d)",
+        rf"[1-9]\d{_MM}{_DD}",
+        rf"{_DAY_AND_MONTH}\d\d",
+    )
+]
 
 
-def holds_dates(name: str, texts: Sequence[str]) -> bool:
-    """Whether these distinct values are mostly dates or times of day."""
-    if words(name) == "month" and all(re.fullmatch(_MONTH, text, re.IGNORECASE) for text in texts):
-        return True
-    return 2 * sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts)
+def is_date(name: str, text: str) -> bool:
+    return bool(_DATE.fullmatch(text) or (names_months(name) and re.fullmatch(_MONTH, text, re.IGNORECASE)))
+
+
+def has_year(text: str) -> bool:
+    return bool(re.search(r"(?<!\d)(19[5-9]|20[0-4])\d(?!\d)", text))
+
+
+def names_months(name: str) -> bool:
+    return words(name) == "month"
 
 
 def names_dates(name: str) -> bool:
@@ -44,15 +63,40 @@ def names_dates(name: str) -> bool:
     return own == "month" or any(pattern.fullmatch(own) for pattern in (_DATE_NAME, _TIME_NAME, _YEAR_NAME))
 
 
-def numbers_are_dates(name: str, low: float, high: float, whole: bool) -> bool:
-    """Whether a name and a range say that numbers are years, months, spreadsheet days or epoch times."""
-    if 1 <= low <= high <= 12:
-        return whole and words(name) == "month"
-    if 1800 <= low <= high <= 2200:
-        return bool(_DATE_NAME.fullmatch(words(name)) or (whole and _YEAR_NAME.fullmatch(words(name))))
-    if low >= 10_000 and _DATE_NAME.fullmatch(words(name)):
-        return not re.search(r"\bto date\b", words(name))
-    return low >= 6e8 and high < 5 * low and bool(_TIME_NAME.fullmatch(words(name)))
+def may_be_dates(low: Floats, high: Floats) -> Mask:
+    """For each of these ranges, whether it is far enough from 0 to be one of dates."""
+    return (low >= 1800) & (high / 2 < low)
+
+
+def numbers_are_dates(name: str, values: Floats, is_whole: bool) -> bool | None:
+    """True if ascending numbers are surely dates, False if they could be, and None if nothing suggests it."""
+    own, low, high = words(name), float(values[0]), float(values[-1])
+    is_named = bool(_DATE_NAME.fullmatch(own)) and not re.search(r"\bto date\b", own)
+    if low < 1800:
+        is_month = own == "month" and 1 <= low <= high <= 12
+        return False if is_whole and (is_month or own in ("date", "timestamp")) else None
+    if high <= 2200 and (is_named or _YEAR_NAME.fullmatch(own)):
+        return True
+    if is_whole and (digits := _packed_digits(values)):
+        return True if is_named or digits >= 8 else None if names_measurement(name) else False
+    if any(start <= low <= high <= end for start, end in _DAY_COUNTS):
+        return True if is_named else None if names_measurement(name) else False
+    for unit in 1, 1e3, 1e6, 1e9:
+        if 6e8 * unit <= low <= high <= 2.2e9 * unit:
+            is_timed = bool(_TIME_NAME.fullmatch(own))
+            if is_named or (is_timed and low > 1.4e9 * unit and high < 1.05 * low):
+                return True
+            return False if is_timed or high - low >= 3600 * unit else None
+    return False if is_named else None
+
+
+def _packed_digits(values: Floats) -> int:
+    """How many digits whole numbers have, if all are dates written without marks; otherwise 0."""
+    if values[-1] >= 1e17:
+        return 0
+    form = next((own for own in _PACKED if all(own.fullmatch(f"{value:.0f}") for value in values)), None)
+    # One number in twenty is some short date by chance.
+    return 0 if form is None else 8 if form in _PACKED[:2] else 6 * (form is _PACKED[2] or len(values) >= 8)
 
 
 def is_day_first(name: str, texts: Sequence[str]) -> bool:

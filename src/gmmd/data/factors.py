@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gmmd.arrays import Ints, Mask, is_instance, slices
+from gmmd.data.spellings import label_key
 from gmmd.errors import bad_groups, unknown
 from gmmd.io.notation import clean
 from gmmd.limits import LIMITS
@@ -40,15 +42,12 @@ class Factor:
             counts += np.bincount(self.codes[span], minlength=len(counts))
         return counts
 
-    def present(self) -> set[Hashable]:
-        """The labels that occur, with None for a blank."""
-        return {
-            None if code < 0 else self.labels[code] for code in np.unique_counts(self.codes).values.tolist()
-        }
+    def taken(self, kept: Mask | Ints | None) -> Factor:
+        return self if kept is None else Factor(self.name, self.codes[kept], self.labels)
 
     def compact(self, kept: Mask | Ints | None) -> Factor:
         """Over the rows kept, none of them blank, with only the labels that occur."""
-        factor = self if kept is None else Factor(self.name, self.codes[kept], self.labels)
+        factor = self.taken(kept)
         if (counts := factor.sizes()).all():
             return factor
         return factor.mapped(self.labels, [self.labels[code] for code in np.flatnonzero(counts).tolist()])
@@ -156,3 +155,15 @@ def concatenate(factors: Sequence[Factor], name: str | None) -> Factor:
     labels = labels if len(labels) <= len(names[0]) else in_order(labels)
     codes = [factor.mapped(own, labels).codes for factor, own in zip(factors, names, strict=True)]
     return Factor(name, np.concatenate(codes), labels)
+
+
+def reconciled(factors: Sequence[Factor], name: str | None) -> Factor:
+    """The labels of several tables. Spellings of one label become one, unless some table has two of them."""
+    pooled = concatenate(factors, name) if len(factors) > 1 else factors[0]
+    if max(len(factor.labels) for factor in factors) == len(pooled.labels):
+        return pooled
+    key, first = label_key(pooled.labels), dict[str, Hashable]()
+    counts = [Counter(map(key, factor.labels)) for factor in factors]
+    apart = {own for counter in counts for own, count in counter.items() if count > 1}
+    names = [label if key(label) in apart else first.setdefault(key(label), label) for label in pooled.labels]
+    return pooled.mapped(names, list(dict.fromkeys(names)))

@@ -1,15 +1,18 @@
 """What `by=`, `strata=` and `clusters=` mean: names of columns, or labels."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gmmd.data.factors import Factor, code_type, combine, concatenate, factorize
+from gmmd.data.factors import Factor, code_type, combine, concatenate, factorize, reconciled
 from gmmd.data.table import Table
-from gmmd.errors import bad_groups, bad_option, flag, unknown
+from gmmd.errors import bad_groups, bad_option, flag, listing, pasted, unknown
+from gmmd.io.blanks import EVERY_COLUMN, Markers
 from gmmd.io.dask import computed
+from gmmd.io.notation import is_number
 from gmmd.io.objects import host_array, is_frame, is_series
 from gmmd.io.source import Source
 
@@ -29,16 +32,20 @@ def possible_names(*options: Any) -> list[Any]:
 class Labeller:
     """Turns those options into factors, and remembers which columns they and the join used up."""
 
-    def __init__(self, table: Table, metadata: Source | None, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, table: Table, metadata: Source | None, options: Mapping[str, Any], markers: Markers, groups: Any
+    ) -> None:
+        self._na_is_name = "" in markers.get(EVERY_COLUMN, ()) or "NA" in (groups or ())
+        self._asks_of_na = groups is None
         self.table, self.options, self.notes, self.reserved = table, options, list[str](), list[str]()
-        self.metadata, self.ids, self._places, self._is_named = None, None, None, False
+        self.metadata, self.ids, self.places, self._is_named = None, None, None, False
         if metadata is not None:
             from gmmd.data.joins import join
 
             metadata = replace(metadata, title="the metadata") if metadata.title == Source.title else metadata
             self.metadata = Table({0: metadata}, table.workers, labels=table.label_names)
             design = possible_names(options["strata"], options["clusters"])
-            self._places, self.ids, self.reserved, self.notes = join(table, self.metadata, design)
+            self.places, self.ids, self.reserved, self.notes = join(table, self.metadata, design)
 
     def factors(self) -> dict[str, Factor]:
         found = {name: self._factor(name, given) for name, given in self.options.items() if given is not None}
@@ -68,13 +75,32 @@ class Labeller:
             table.match_by_position(f"`{option}=`")
             tables = [Table({0: part}, table.workers) for part in table.parts.values()]
             factors = [_from_labels(option, labels, own) for labels, own in zip(given, tables, strict=True)]
-            return concatenate(factors, factors[0].name)
+            return reconciled(factors, factors[0].name)
         return _from_labels(option, given, table, self.ids)
 
     def _find(self, name: Any) -> Factor | None:
         if self.metadata is None or (factor := self.metadata.factor(name)) is None:
-            return self.table.factor(name)
-        return factor if self._places is None else replace(factor, codes=factor.codes[self._places])
+            factor = self.table.factor(name)
+            return factor and self._with_na_settled(factor, self.table)
+        return self._with_na_settled(factor.taken(self.places), self.metadata)
+
+    def _with_na_settled(self, factor: Factor, table: Table) -> Factor:
+        """In a text file NA is a blank, as R writes it, unless it looks like one of the names."""
+        if not table.is_text or self._na_is_name or "NA" not in factor.labels:
+            return factor
+        others = [label for label in factor.labels if label != "NA"]
+        texts, share = list(map(str, others)), np.mean(factor.codes == factor.labels.index("NA"))
+        are_codes = sum(bool(re.fullmatch(r"[A-Z]{2,6}", text)) for text in texts) * 2 > len(texts)
+        is_common = share >= max(0.1, 0.5 / len(factor.labels)) and not any(map(is_number, texts))
+        if self._asks_of_na and (are_codes or is_common):
+            name, blank = {"na_values": [""]}, {"na_values": ["NA"]}
+            raise bad_groups(
+                f"In column {factor.name!r}, 'NA' could be a name, like {listing(others, 2)}, or a blank. Give "
+                f"{pasted(name)} if only empty cells are blank labels, or {pasted(blank)} to leave its rows out.",
+                column=factor.name,
+                advice=name if are_codes else blank,
+            )
+        return factor.mapped(factor.labels, others)
 
     def _column(self, option: str, name: Any) -> Factor:
         if (factor := self._find(name)) is not None:

@@ -19,6 +19,11 @@ _ID = re.compile(
     rf"index|idx|row|no|nr|key|serial|counter|(.* )?({_ITEM}) ?(number|num|no|nr|index|idx|code|key)"
 )
 _SUBJECT_NAME = re.compile(rf"({_SUBJECT}|sample|specimen)( ?(id|name|number|no|code))?")
+_MEASUREMENT = re.compile(
+    r"\b(mass|weight|wt|length|height|width|depth|size|area|volume|counts?|price|cost|amount|income|salary|wages?|"
+    r"revenue|sales|age|dose|score|rate|latency|duration|temperature|temp|pressure|speed|concentration|conc|"
+    r"population|pop|distance|elevation|altitude|yield|mg|kg|mm|cm|km|usd|eur)\b"
+)
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 
 
@@ -35,6 +40,11 @@ def always_names_ids(name: str) -> bool:
 
 def is_unnamed(name: str) -> bool:
     return words(name).partition(" ")[0] in ("", "unnamed")
+
+
+def names_measurement(name: str) -> bool:
+    """Such a name only spares a question that values alone would raise."""
+    return bool(_MEASUREMENT.search(words(name)))
 
 
 def names_ids(name: str) -> bool:

@@ -53,6 +53,18 @@ def _with_columns(part: Source, names: Sequence[str]) -> Source:
     return part.select(Finder(part.names, part.title).require_all(names, "columns"), names)
 
 
+def with_vectors(parts: Parts, entries: Sequence[str] | None = None) -> Parts:
+    """With the lists that are written as text spread into these entries; by default, those that some part has."""
+    if entries is None:
+        several = [part for part in parts.values() if part.is_named] if len(parts) > 1 else []
+        entries = [name for part in several for name in part.names if name.endswith("]")]
+    if not entries:
+        return parts
+    from gmmd.io.vectors import spread_text
+
+    return {label: spread_text(part, entries) for label, part in parts.items()}
+
+
 def still_present(names: Sequence[Any], parts: Parts) -> list[Any]:
     """Without those that only some of the parts have, which aligning has removed."""
     finders = [Finder(part.names, part.title) for part in parts.values()]

@@ -12,17 +12,22 @@ from typing import Any, Self
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_sparse, stack, without
-from gmmd.data.cells import Cells, Dialect, parse_numbers, read_cells
+from gmmd.data.cells import Cells, Dialect, Rules, parse_numbers, read_cells
 from gmmd.data.census import Censuses
 from gmmd.data.dates import parse_days
+from gmmd.data.levels import RARE
+from gmmd.data.pooling import with_vectors
+from gmmd.data.spellings import KEYS
 from gmmd.data.table import Table
+from gmmd.data.units import CLOCK, DURATION, unit_of
 from gmmd.errors import bad_cell, bad_column, bad_file, listing
+from gmmd.io.blanks import Markers, blanked
 from gmmd.io.chunks import Chunks
 from gmmd.io.opening import Opener
 from gmmd.output import printable, write_whole
 from gmmd.workers import Workers
 
-FORMAT = {"format": "gmmd schema", "version": 1}
+FORMAT = {"format": "gmmd schema", "version": 2}  # version 1 lacks the last three fields
 
 
 class Role(IntEnum):
@@ -35,7 +40,7 @@ class Role(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """How the columns in use become numbers. The first three mappings are by place in `names`."""
+    """How the columns in use become numbers. Mappings of numbers are by place in `names`."""
 
     names: Sequence[str]
     positions: Ints  # in the input, which has `width` columns
@@ -44,6 +49,9 @@ class Schema:
     fills: Mapping[int, float] = field(default_factory=dict)  # of the numbers that have blanks
     dates: Mapping[int, bool] = field(default_factory=dict)  # whether the day comes before the month
     left_out: Mapping[str, str] = field(default_factory=dict)  # name to reason
+    spellings: Mapping[int, str] = field(default_factory=dict)  # which of `KEYS` matches values to levels
+    units: Mapping[int, str] = field(default_factory=dict)
+    na_values: Markers = field(default_factory=dict)
 
     @cached_property
     def source(self) -> Ints:
@@ -68,17 +76,15 @@ class Schema:
         """The places of the columns that are not categories."""
         return without(np.arange(len(self.names)), list(self.levels))
 
-    def cells(
-        self, table: Table, censuses: Censuses, keep: Any = None, refuses_blanks: bool = False
-    ) -> Chunks:
+    def cells(self, table: Table, censuses: Censuses, keep: Any, rules: Rules) -> Chunks:
         dialects = {label: Dialect(part.notation.mark, {}) for label, part in table.parts.items()}
         for place in self.numbers[~table.is_plain[self.positions[self.numbers]]].tolist():
-            for label, own in censuses.notations(self.positions[place]).items():
+            for label, own in censuses.readers(self.positions[place], self.units.get(place, "")).items():
                 is_date = place in self.dates
                 parse = partial(parse_days, self.dates[place]) if is_date else partial(parse_numbers, own)
                 dialects[label].parsers[place] = parse
         keeps = [None] * len(table.pieces) if keep is None else table.by_chunk(keep)
-        read = partial(read_cells, list(self.levels), refuses_blanks)
+        read = partial(read_cells, list(self.levels), rules)
         return table.read(self.positions).then(read, [dialects[piece.part] for piece in table.pieces], keeps)
 
     def checked(self, table: Table, chunks: Chunks) -> Iterator[Any]:
@@ -87,7 +93,8 @@ class Schema:
         for piece, (fault, found) in zip(table.pieces, chunks.results(table.workers), strict=True):
             if fault is not None:
                 name, where = self.names[fault.place], table.place(start + fault.row)
-                raise bad_cell(f"Column {name!r}, {where}, {fault.problem}", column=name, place=where)
+                message = f"Column {name!r}, {where}, {fault.problem}"
+                raise bad_cell(message, column=name, place=where, **fault.fields)
             start += piece.length
             yield found
 
@@ -99,18 +106,22 @@ class Schema:
             return numbers
         if is_sparse(numbers):
             entries = numbers.tocoo()
-            values, blank = entries.data.astype(float), np.flatnonzero(np.isnan(entries.data))
-            values[blank] = [self.fills.get(place, np.nan) for place in entries.col[blank].tolist()]
-            where = np.r_[entries.row, entries.row[blank]], np.r_[at[entries.col], at[entries.col[blank]] + 1]
-            return type(numbers)((np.r_[values, np.ones(len(blank))], where), shape=shape)
+            values, gaps = entries.data.astype(float), np.flatnonzero(np.isnan(entries.data))
+            values[gaps] = [self.fills.get(place, np.nan) for place in entries.col[gaps].tolist()]
+            where = np.r_[entries.row, entries.row[gaps]], np.r_[at[entries.col], at[entries.col[gaps]] + 1]
+            return type(numbers)((np.r_[values, np.ones(len(gaps))], where), shape=shape)
         rows = np.zeros(shape, order="F" if numbers.flags.f_contiguous else "C")
         rows[:, at] = numbers
         for place, fill in self.fills.items():
             rows[:, self.starts[place] + 1] = is_blank = np.isnan(rows[:, self.starts[place]])
             rows[is_blank, self.starts[place]] = fill
         for (place, levels), factor in zip(self.levels.items(), cells.categories, strict=True):
-            codes = factor.mapped(factor.labels, levels).codes  # an unseen level is none of them
-            codes[factor.codes < 0] = len(levels) - 1 if None in levels else -1
+            key = KEYS[self.spellings.get(place, "exact")]
+            code_of = {key(level): code for code, level in enumerate(levels) if level is not None}
+            other, blank = (levels.index(own) if own in levels else -1 for own in (RARE, None))
+            codes = np.array([*(code_of.get(key(str(own)), other) for own in factor.labels), blank])[
+                factor.codes
+            ]
             rows[codes >= 0, self.starts[place] + codes[codes >= 0]] = 1
         return rows
 
@@ -118,9 +129,18 @@ class Schema:
         """Later data as numbers. They are given like the input, or with just the columns in use."""
         is_flat = isinstance(data, list | tuple | np.ndarray) and len(data) and np.isscalar(data[0])
         source = Opener(Workers())([data] if is_flat and len(self.names) > 1 else data)
-        table = Table({0: source}, Workers(), None)
-        own = replace(self, positions=self._positions_in(table))
-        cells = own.cells(table, Censuses(table, own.positions[~table.is_plain[own.positions]]))
+        entries = [name for name in self.names if name.endswith("]")]
+        table = Table(with_vectors({0: blanked(source, self.na_values)}, entries), Workers(), None)
+        positions = self._positions_in(table)
+        censuses = Censuses(table, positions[~table.is_plain[positions]])
+        texts = {place: censuses.pooled.get(positions[place]) for place in self.numbers.tolist()}
+        found = {
+            j: unit_of(self.names[j], own.values, own.cells)
+            for j, own in texts.items()
+            if own and j not in self.units
+        }
+        own = replace(self, positions=positions, units={**found, **self.units})
+        cells = own.cells(table, censuses, None, Rules())
         blocks = own.checked(table, cells.then(lambda found: (found.fault, own.encoded(found))))
         rows = as_dense(stack(list(blocks)))
         if names := [self.names[place] for place in self.source[np.isnan(rows).any(axis=0)]]:
@@ -146,10 +166,10 @@ class Schema:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         try:
             state = json.loads(Path(path).expanduser().read_bytes())
-            if {key: state.pop(key) for key in FORMAT} != FORMAT:
+            if {key: state.pop(key) for key in FORMAT} not in (FORMAT, FORMAT | {"version": 1}):
                 raise ValueError("it is of another kind, or from a newer gmmd")
-            for name in "levels", "fills", "dates":
-                state[name] = {int(place): value for place, value in state[name].items()}
+            for name in "levels", "fills", "dates", "spellings", "units":
+                state[name] = {int(place): value for place, value in state.get(name, {}).items()}
             return cls(**state | {"positions": np.array(state["positions"], np.intp)})
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise bad_file(f"{path} is not a schema that can be read: {error}.") from error
@@ -164,4 +184,12 @@ class Schema:
         if (levels := self.levels.get(place)) is not None:
             return f"categories: {listing([own for own in levels if own])}" + ", and blank" * (None in levels)
         blanks = f"; a blank is marked, and filled with {self.fills[place]:g}" if place in self.fills else ""
-        return ("dates, as days since 1970" if place in self.dates else "numbers") + blanks
+        unit = self.units.get(place)
+        numbers = (
+            "durations, in seconds"
+            if unit in (DURATION, CLOCK)
+            else f"numbers, in {unit}"
+            if unit
+            else "numbers"
+        )
+        return ("dates, as days since 1970" if place in self.dates else numbers) + blanks

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, is_sparse, ratio, slices
+from gmmd.arrays import AnyArray, Floats, Ints, is_sparse, ratio, slices, with_values
 from gmmd.io.chunks import Rows
 from gmmd.precomputed import Precomputed
 from gmmd.workers import Workers
@@ -43,8 +43,7 @@ def without_twins(rows: AnyArray) -> AnyArray:
     copies = copies[np.floor(copies) < copies]  # a large whole number is no copy of its neighbours
     if not len(copies) or is_single.all():
         return rows
-    merged = np.where(np.isin(single, np.unique(copies)), single, values)
-    return type(rows)((merged, rows.indices, rows.indptr), rows.shape) if is_sparse(rows) else merged
+    return with_values(rows, lambda own: np.where(np.isin(single, np.unique(copies)), single, own))
 
 
 def sample_of_matrix(matrix: Precomputed, in_use: Ints, workers: Workers) -> Ints:

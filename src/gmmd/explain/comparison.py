@@ -1,24 +1,25 @@
 """A finished test, with its follow-ups as methods. Each only asks the room that does the work."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 from gmmd.arrays import Floats
+from gmmd.data.counting import transformed_points
 from gmmd.data.samples import Samples
 from gmmd.data.schema import Schema
 from gmmd.embedding.fitting import is_positive_definite
 from gmmd.engine.passes import Passes
 from gmmd.errors import bad_design, bad_matrix, bad_option
+from gmmd.explain.aside import totals_differ
 from gmmd.explain.columns import ColumnRow, column_scores, column_tests
 from gmmd.explain.equivalence import Equivalence, equivalence
 from gmmd.explain.pairwise import PairRow, pairwise
 from gmmd.explain.table import Table
 from gmmd.explain.witness import TypicalRow, typical_rows, witness
 from gmmd.geometry.metrics import check_rows
-from gmmd.io.chunks import HeldRows
 from gmmd.kernels import Kernel
 from gmmd.limits import check_count
 from gmmd.stats.effect import Anova, Estimator, anova
@@ -47,6 +48,8 @@ class Comparison:
     passes: Passes
     inputs: tuple[str, ...] = ()
     """The files that were read."""
+    independent: Sequence[str] = ()
+    """The columns that nest in the groups, but whose rows are no more alike than chance."""
 
     @property
     def pvalue(self) -> float:
@@ -102,6 +105,12 @@ class Comparison:
         rows = tuple(ViewRow(view.name, view.detail, pvalue) for view, pvalue in found)
         note = "Each p-value is for that view alone; the overall one allows for all."
         return Table(rows, note, self.inputs)
+
+    @cached_property
+    @one_blas_thread()
+    def totals_differ(self) -> bool:
+        """Whether the rows are counts whose totals differ by group."""
+        return self.samples.counts is not None and totals_differ(self.passes, self.samples.counts)
 
     @cached_property
     def anova(self) -> Anova:
@@ -202,9 +211,9 @@ class Comparison:
         """Points by groups: positive where a group is denser than the rest. By default, at the rows in use."""
         if points is None:
             return witness(self.passes, self.samples.rows.whole(), are_own=True)
-        encoded = self._columns().encode(points)
-        check_rows(self.passes.space.metric, HeldRows(encoded, self.samples.rows.workers), list)
-        return witness(self.passes, encoded, are_own=False)
+        rows = transformed_points(self.samples, self._columns().encode(points))
+        check_rows(self.passes.space.metric, rows, list)
+        return witness(self.passes, rows.whole(), are_own=False)
 
     @one_blas_thread()
     def typical_rows(self, count: int = 5) -> Table[TypicalRow]:

@@ -1,4 +1,4 @@
-"""SciPy's metrics by name: which are Euclidean in disguise, and which rows they cannot take."""
+"""Metrics by name: which are Euclidean in disguise, and which rows they cannot take."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,13 +14,21 @@ from gmmd.io.chunks import Rows
 Metric: TypeAlias = str | Callable[[Floats, Floats], float]
 
 SCALED = ("euclidean", "cityblock")
-EUCLIDEAN = ("euclidean", "seuclidean", "mahalanobis")
+EUCLIDEAN = ("euclidean", "seuclidean", "mahalanobis", "aitchison")
+# These take no negative values. The first are computed on presence and absence.
+PRESENCE = ("jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "sokalmichener", "yule")
+ABUNDANCE = ("braycurtis", "quantitative-jaccard", "jensenshannon")
+_UNDEFINED_AT_ZERO = (*ABUNDANCE, "cosine", "correlation", "dice", "sokalsneath")
 _ALIASES = {
     "euclidean": ("e", "eu", "euclid", "l2", "minkowski"),
     "cityblock": ("c", "cb", "cblock", "l1", "manhattan"),
     "seuclidean": ("s", "se"),
     "mahalanobis": ("mah", "mahal"),
     "braycurtis": ("bray", "bray-curtis"),
+    "quantitative-jaccard": ("quantitative_jaccard", "quantitative jaccard", "ruzicka"),
+    "jaccard": ("j", "ja", "jacc"),
+    "dice": ("sorensen",),
+    "jensenshannon": ("js",),
     "cosine": ("cos",),
     "correlation": ("co",),
 }
@@ -36,7 +44,7 @@ def canonical(metric: Metric) -> Metric:
 def geometry_for(metric: Metric, sample: AnyArray, centre: Floats, factor: Floats) -> Geometry:
     """Whatever the metric takes from the data, it takes from the pooled sample, never from a tile."""
     product = SparseEuclidean if _stays_sparse(sample) else Euclidean
-    if metric in ("euclidean", "sqeuclidean"):
+    if metric in ("euclidean", "sqeuclidean", "aitchison"):  # Aitchison's rows are log-ratios by now
         return product(centre, factor, squares_again=metric == "sqeuclidean")
     if metric in ("cosine", "correlation"):
         transform = partial(_unit_rows, centred=metric == "correlation")
@@ -56,11 +64,19 @@ def geometry_for(metric: Metric, sample: AnyArray, centre: Floats, factor: Float
     from scipy.spatial import distance
 
     cdist: Any = distance.cdist
+    if metric == "quantitative-jaccard":
+        return Called(partial(_quantitative_jaccard, cdist), 0 * centre, factor, is_metric=True)
     try:
         cdist(np.eye(2), np.eye(2), metric if isinstance(metric, str) else "euclidean")
     except ValueError:
-        raise bad_option(f"SciPy knows no metric called {metric!r}.") from None
+        raise bad_option(f"There is no metric called {metric!r}.") from None
     return Called(partial(cdist, metric=metric), centre * (metric in SCALED), factor, is_metric=True)
+
+
+def _quantitative_jaccard(cdist: Any, left: Floats, right: Floats) -> Any:
+    """One less the sum of minima over the sum of maxima, as vegan has it."""
+    bray_curtis = cdist(left, right, "braycurtis")
+    return 2 * bray_curtis / (1 + bray_curtis)
 
 
 def _stays_sparse(sample: AnyArray) -> bool:
@@ -83,7 +99,7 @@ def _whitened(block: AnyArray, centre: Floats, basis: Floats) -> AnyArray:
 
 def check_rows(metric: Metric, rows: Rows, ids: Callable[[Ints], list[Any]]) -> None:
     """Refuse rows at which the metric is undefined."""
-    if metric not in ("braycurtis", "jensenshannon", "cosine", "correlation"):
+    if metric not in _UNDEFINED_AT_ZERO:
         return
     for span, faults in zip(rows.spans, rows.map(partial(_faults, metric)), strict=True):
         for fault, is_wrong in faults.items():

@@ -91,6 +91,10 @@ class Rows:
     def _tasks(self) -> Iterable[tuple[Any, ...]]:
         return self._chunks.tasks()
 
+    def then(self, work: Callable[[AnyArray], AnyArray]) -> Rows:
+        """The rows as `work` changes each block of them."""
+        return Rows(self._chunks.then(work), [span.stop - span.start for span in self.spans], self.workers)
+
     def subset(self, index: Ints) -> Rows:
         """The rows at these places, which ascend."""
         pieces = np.split(index, np.searchsorted(index, [span.start for span in self.spans[1:]]))
@@ -113,6 +117,9 @@ class HeldRows(Rows):
 
     def _tasks(self) -> Iterable[tuple[Any, ...]]:
         return ((self._array[span] if len(self.spans) > 1 else self._array,) for span in self.spans)
+
+    def then(self, work: Callable[[AnyArray], AnyArray]) -> Rows:
+        return HeldRows(stack(list(self.map(work))), self.workers)
 
     def subset(self, index: Ints) -> Rows:
         return HeldRows(self._array[index], self.workers)

@@ -1,4 +1,4 @@
-"""Numbers as regions and spreadsheets write them: 1.234,5 and 1,234.5, 1 234, 12 %, $5, (5) and 5 kg."""
+"""Numbers as regions and spreadsheets write them: 1.234,5 and 1,234.5, 1 234, 12 %, $5 and (5)."""
 
 import math
 import re
@@ -18,11 +18,8 @@ OTHER_MARK = {".": ",", ",": "."}
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(NO_NUMBER, math.nan)
 _WORDS |= {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity", "nan")}
-DURATION = re.compile(r"(-?\d+) days \+?(\d\d):(\d\d):(\d\d(?:\.\d+)?)")  # as pandas writes one
-_SECONDS = (86_400, 3600, 60, 1)
 _SYMBOLS = re.compile(r"[$€£¥]|\s*%$")
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_UNIT = re.compile(r"(?<=\d)\s*(°|[^\W\d])[^\d\s]{0,8}$")
 _SPACING = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "−": "-"})
 _AS_PYTHON = {mark: str.maketrans(mark, ".", f"{other} '") for mark, other in OTHER_MARK.items()}
 
@@ -44,17 +41,10 @@ class Notation:
     mark: str = "."
     is_forced: bool = False  # by the user, so that no column may show another mark
     doubted: str = ""  # the marks that make a number such as 1,234 ambiguous, unless other numbers settle it
-    unit: str = ""
 
     def of_column(self, texts: Sequence[str], name: str, title: str) -> Self:
         """The notation of a column that has these distinct values."""
         texts = [text for text in texts if text.lower() not in NO_NUMBER]
-        found = _UNIT.search(texts[0]) if texts else None
-        is_shared = found and all(
-            own.endswith(found[0]) and is_number(own[: -len(found[0])]) for own in texts
-        )
-        unit = found[0] if found and is_shared else ""
-        texts = [text.removesuffix(unit) for text in texts]
         evident = evident_mark(texts)
         mark = self.mark if self.is_forced else evident
         doubted = OTHER_MARK[self.mark] if evident not in (None, mark) else "" if mark else self.doubted
@@ -64,16 +54,14 @@ class Notation:
             advice = f"Set {flag('decimal')} to '.' or ','."
             where = f"In column {name!r} of {title}"
             raise bad_file(f"{where}, the mark in {min(unclear)!r} {fault}. {advice}", column=name)
-        return type(self)(mark or self.mark, unit=unit)
+        return type(self)(mark or self.mark)
 
     def number(self, text: str) -> float | None:
         """NaN for a blank, and None for a word."""
         pattern = _NUMBER[self.mark]
-        found = pattern.fullmatch(text) or pattern.fullmatch(_bare(text.removesuffix(self.unit)))
+        found = pattern.fullmatch(text) or pattern.fullmatch(_bare(text))
         if found:
             return float(found[0].translate(_AS_PYTHON[self.mark]))
-        if duration := DURATION.fullmatch(text):
-            return sum(float(part) * unit for part, unit in zip(duration.groups(), _SECONDS, strict=True))
         return _WORDS.get(text.lower())
 
 

@@ -1,5 +1,8 @@
 """A column with a list of numbers in each cell, such as an embedding, as one column for each entry."""
 
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,9 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gmmd.arrays import Floats, Ints, Series
-from gmmd.io.frames import starts_with_list
+from gmmd.io.chunks import Chunks
+from gmmd.io.frames import is_missing, starts_with_list
+from gmmd.io.names import fold
+from gmmd.io.notation import BLANKS, is_number
 from gmmd.io.source import Chunk, Source
 from gmmd.workers import Workers
+
+_START = re.compile(
+    r"(?:array\()?[\[({]+\s*[-+]?\.?\d[^\s,;]*[\s,;]+[-+.\dn]|(?:[-+]?\d+\.\d\S*?[\s,;|]+){2}[-+]?\d"
+)
+_HALF_OPEN = re.compile(r"\([^,]*,[^,]*\]|\[[^,]*,[^,]*\)")
+_WRAPPING = re.compile(r"^array\(|,\s*dtype=\w+\)$")
+_AS_SPACES = str.maketrans("[](){},;|", " " * 9)
+
+Reader = Callable[[Series, int], Floats | None]
 
 
 def spread(source: Source, workers: Workers) -> Source:
@@ -19,17 +34,62 @@ def spread(source: Source, workers: Workers) -> Source:
     seen = zip(*source.read(np.array(source.lists)).then(_widths).results(workers), strict=True)
     found = {j: set(own) - {0} for j, own in zip(source.lists, seen, strict=False)}
     widths = {j: own.pop() for j, own in found.items() if len(own) == 1 and -1 not in own}
+    return _with_entries(source, widths, lambda column, _: _matrix(column)) if widths else source
+
+
+def spread_text(source: Source, entries: Sequence[str]) -> Source:
+    """The same for lists written as text, in those of its columns that the entries are named after."""
+    lengths = Counter(fold(name.rpartition("[")[0]) for name in set(entries) if re.search(r"\[\d+\]$", name))
+    if not (widths := {j: own for j, name in enumerate(source.names) if (own := lengths[fold(name)]) > 1}):
+        return source
+    source = _with_entries(source, widths, _parsed)
+    # Parsing is slow, so rows that are held are parsed once.
+    return replace(source, read=Source.of(source.names, source.read(np.arange(len(source.names)))).read)
+
+
+def usual_length(texts: Sequence[str], cells: Floats) -> int:
+    """That of the lists of numbers which these distinct values are, each in so many cells; or else 0."""
+    lists = [(text, count) for text, count in zip(texts, cells, strict=True) if _is_list(text)]
+    if sum(count for _, count in lists) <= 0.3 * cells.sum() or any(map(_HALF_OPEN.fullmatch, texts)):
+        return 0
+    some = sorted(text for text, _ in lists)[:: len(lists) // 200 + 1]
+    (length, count), *others = Counter(len(_entries(text)) for text in some).most_common()
+    # Whole numbers in lists of many lengths are tags, which are compared as text.
+    return length if not others or (3 * count > len(some) and "." in "".join(some)) else 0
+
+
+def _is_list(text: str) -> bool:
+    return bool(_START.match(text[:200])) and (len(text) > 40 or not is_number(text))
+
+
+def _entries(text: str) -> list[str]:
+    return (_WRAPPING.sub("", text) if text.startswith("array") else text).translate(_AS_SPACES).split()
+
+
+def _parsed(column: Series, width: int) -> Floats:
+    """A cell that is no such list has infinity as its first entry."""
+    matrix = np.full((len(column), width), np.nan)
+    for row, cell in enumerate(column.tolist()):
+        if not is_missing(cell) and (text := str(cell).strip()) not in BLANKS and (found := _entries(text)):
+            try:
+                matrix[row] = np.array(found, float).reshape(width)
+            except ValueError:
+                matrix[row, 0] = np.inf
+    return matrix
+
+
+def _with_entries(source: Source, widths: dict[int, int], read_lists: Reader) -> Source:
     entries_of = [range(widths[j]) if j in widths else [-1] for j in range(len(source.names))]
     columns = [(j, entry) for j, own in enumerate(entries_of) for entry in own]
     origin, entries = np.array(columns).T
 
-    def read(chosen: Ints) -> object:
+    def read(chosen: Ints) -> Chunks:
         needed, places = np.unique_inverse(origin[chosen])
         own = {place: widths[j] for place, j in enumerate(needed.tolist()) if j in widths}
-        return source.read(needed).then(partial(_spread, own, places, entries[chosen]))
+        return source.read(needed).then(partial(_spread, read_lists, own, places, entries[chosen]))
 
     names = [source.names[j] + f"[{entry}]" * (entry >= 0) for j, entry in columns]
-    return replace(source, names=names, read=read, lists=()) if widths else source  # type: ignore[arg-type]
+    return replace(source, names=names, read=read, lists=())
 
 
 def _widths(chunk: Chunk) -> list[int]:
@@ -38,17 +98,30 @@ def _widths(chunk: Chunk) -> list[int]:
     return [-1 if matrix is None else matrix.shape[1] for matrix in found]
 
 
-def _spread(widths: dict[int, int], places: Ints, entries: Ints, chunk: Chunk) -> Chunk:
+def _spread(read_lists: Reader, widths: dict[int, int], places: Ints, entries: Ints, chunk: Chunk) -> Chunk:
     blocks, starts = [chunk.numbers], chunk.slots.copy()
     for place, width in widths.items():
-        matrix, starts[place] = _matrix(chunk.column(place)), sum(block.shape[1] for block in blocks)
+        matrix, starts[place] = (
+            read_lists(chunk.column(place), width),
+            sum(block.shape[1] for block in blocks),
+        )
         blocks.append(np.full((len(chunk), width), np.nan) if matrix is None or not matrix.size else matrix)
     numbers, slots = np.hstack(blocks), starts[places] + entries.clip(0)
 
     def column(j: int) -> Series:
-        return chunk.column(places[j]) if entries[j] < 0 else pd.Series(numbers[:, slots[j]])
+        if entries[j] < 0:
+            return chunk.column(places[j])
+        cells = pd.Series(numbers[:, slots[j]])
+        return (
+            cells.astype(object).mask(np.isinf(cells), chunk.column(places[j]).to_numpy(object))
+            if is_odd[j]
+            else cells
+        )
 
-    return replace(chunk, numbers=numbers, slots=slots, column=column)
+    # Where a cell is no list, the first entry's column shows it as it came.
+    is_odd = (entries == 0) & (read_lists is _parsed)
+    is_odd[is_odd] = np.isinf(numbers[:, slots[is_odd]]).any(axis=0)
+    return replace(chunk, numbers=numbers, slots=np.where(is_odd, -1, slots), column=column)
 
 
 def _matrix(column: Series) -> Floats | None:

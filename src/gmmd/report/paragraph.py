@@ -8,6 +8,9 @@ from gmmd.report import text
 
 _FRAMES = {
     "Design": "In the test, {}.",
+    "Counts": "Counts were {}.",
+    "Subjects": "The {}.",
+    "Pooled": "One category stood for {}.",
     "Test": "Significance was assessed by {}.",
     "Kernel": "Effects are unbiased estimates of GMMD² with the kernel {}.",
     "Engine": "Kernel sums were approximated by {}.",

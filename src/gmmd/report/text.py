@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from gmmd.data.levels import RARE
+from gmmd.data.samples import Samples
 from gmmd.embedding.default import COLUMNS
 from gmmd.embedding.space import Space
 from gmmd.explain.comparison import Comparison
@@ -15,6 +17,11 @@ from gmmd.stats.methods import Normal
 
 ALPHA = 0.05
 _WIDTH, _MARGIN = 100, 10
+_DEFINITIONS = {
+    "jaccard": " (binary; vegan's default is quantitative-jaccard)",
+    "quantitative-jaccard": " (vegan's jaccard, on abundances)",
+    "canberra": " (a sum, where vegan takes the mean over columns that are not both 0)",
+}
 
 
 def listed(items: Iterable[object], most: int = 12) -> str:
@@ -70,6 +77,30 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
         if kind == "blanks":
             sentence += f". Blanks are what differs most, in {column}; missing='drop' leaves those rows out"
         yield "Blanks", sentence
+    if result.totals_differ:
+        yield "Totals", f"they differ by group: {totals_by_group(result.samples)}. {_of_totals(result)}"
+
+
+def totals_by_group(samples: Samples) -> str:
+    assert samples.counts is not None
+    groups = samples.groups
+    means = np.bincount(groups.codes, samples.counts.totals) / groups.sizes()
+    shown = sorted({*np.argsort(means)[[0, -1]].tolist()}) if len(means) > 6 else range(len(means))
+    texts = (
+        f"{means[code]:,.{0 if means[code] >= 100 else 3}{'f' if means[code] >= 100 else 'g'}} in {groups.labels[code]}"
+        for code in shown
+    )
+    return f"on average {listed(texts)}" + ", at the extremes" * (len(means) > 6)
+
+
+def _of_totals(result: Comparison) -> str:
+    assert result.samples.counts is not None
+    steps = set(result.samples.counts.transform.steps)
+    if "rarefy" in steps:
+        return "Rarefying has removed that"
+    if steps or result.passes.space.metric in ("jensenshannon", "cosine", "correlation"):
+        return "A smaller total is noisier and has more zeros, which can pass for a difference; 'rarefy' removes that"
+    return "That is part of what was compared; a transform compares composition alone"
 
 
 def _effect(result: Comparison) -> str:
@@ -95,6 +126,13 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
     passes, samples, space = result.passes, result.samples, result.passes.space
     if not passes.design.is_free:
         yield "Design", _design(result)
+    if result.independent:
+        yield (
+            "Subjects",
+            f"rows count as independent, being no more alike than chance within {listed(result.independent)}",
+        )
+    if samples.counts is not None and samples.counts.transform.steps:
+        yield "Counts", str(samples.counts.transform)
     yield "Test", f"{_test(result)}; seed {result.seed}"
     plan = passes.plan
     kernels = (
@@ -102,7 +140,7 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
         if plan.is_adaptive
         else [kernel for shared in plan.kernels for kernel in shared.kernels]
     )
-    kernel = f"{listed(kernels)}, {metric_name(space)} distances"
+    kernel = f"{listed(kernels)}, {metric_name(space)} distances{_DEFINITIONS.get(metric_name(space), '')}"
     if result.schema is not None:
         kernel += ", columns on a common scale" if space.scaled else ", columns not scaled"
     if not any(kernel.characteristic for kernel in kernels):
@@ -112,6 +150,10 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
         yield "Engine", f"{passes.engine}, in linear time; the interval includes their error"
     if result.schema is not None:
         yield "Columns", listed(result.schema.names)
+        if pooled := [
+            result.schema.names[place] for place, own in result.schema.levels.items() if RARE in own
+        ]:
+            yield "Pooled", f"the rare values of {listed(pooled)}"
         if result.schema.left_out:
             left_out = (f"{name} ({reason})" for name, reason in result.schema.left_out.items())
             yield "Left out", listed(left_out, 30)

@@ -1,0 +1,143 @@
+"""Record numbers, IDs and dates, told without the labels.
+
+A name alone, or a pattern that a measurement could share, is only a doubt. It takes both, or values that no
+measurement has, to be sure.
+"""
+
+import math
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from gmmd.arrays import Floats, Ints
+from gmmd.data import dates
+from gmmd.data.census import Census
+from gmmd.data.names import always_names_ids, is_unnamed, names_ids, names_measurement
+
+_FLAT = 5.0  # log-likelihood ratio of a flat distribution over a bell
+_TIES = 12.0  # so many ties are expected, and chance leaves none once in 160,000 times
+
+
+class Standing(Enum):
+    MEASURED = auto()
+    BOOKKEEPING = auto()  # left out and named
+    DOUBTFUL = auto()  # left out, unless it differs between the groups, when the user is asked
+    SEPARATING = auto()  # doubtful, and known to differ
+
+
+class Verdict(NamedTuple):
+    standing: Standing = Standing.MEASURED
+    reason: str = ""
+    is_weak: bool = False  # many measurements of one table may share the pattern
+
+
+MEASURED = Verdict()
+
+
+def sure(reason: str) -> Verdict:
+    return Verdict(Standing.BOOKKEEPING, reason)
+
+
+def doubt(reason: str, is_weak: bool = False) -> Verdict:
+    return Verdict(Standing.DOUBTFUL, reason, is_weak)
+
+
+def of_numbers(name: str, census: Census, is_whole: bool, width: int) -> Verdict:
+    """The values are finite and ascend. The table has `width` columns, any of which might look odd by chance."""
+    values, counts = census.values, census.counts
+    if (is_sure := dates.numbers_are_dates(name, values, is_whole)) is not None:
+        return sure("a date") if is_sure else doubt("it could be a date")
+    if not is_whole:
+        return doubt("named like an ID") if always_names_ids(name) and not is_unnamed(name) else MEASURED
+    ties, expected = float((counts * (counts - 1)).sum() / 2), _expected_ties(census)
+    if _is_counter(census, ties, expected):
+        return sure("a row counter")
+    # Under a name like "mouse", 0s and 1s are a measurement.
+    if names_ids(name) and (values[-1] > 1 or always_names_ids(name)):
+        is_index = is_unnamed(name) or name == "rownames"
+        is_key = not ties and (
+            is_index or expected >= 3 or is_run(values) or flatness_by_group(census) > _FLAT
+        )
+        return sure("an ID") if is_key or is_numbering(census) else doubt("named like an ID")
+    if names_measurement(name):
+        return MEASURED
+    repeats = counts > 1
+    if repeats.sum() >= _TIES and counts.max() == 2 and (census.ends[0] != census.ends[1])[repeats].all():
+        return doubt("no value repeats within a group, as with record numbers", True)
+    if ties <= expected / 10 and is_flat(values, _FLAT + math.log(width)):
+        return doubt("its values are all different and evenly spread, as record numbers are", True)
+    return MEASURED
+
+
+def of_words(name: str, census: Census, has_levels: bool) -> Verdict:
+    """Without levels, every value is too rare to tell anything."""
+    if not has_levels and (names_ids(name) or not census.has_blank):
+        return sure("an ID" if names_ids(name) else "free text or IDs")
+    if names_ids(name):
+        return doubt("named like an ID")
+    dated = [text for text in census.values if dates.has_year(text)]
+    if has_levels and len(dated) >= 0.8 * len(census.values) and len(templates(dated)) <= 12:
+        return doubt("it could be a date")
+    return MEASURED
+
+
+def templates(texts: list[str]) -> set[str]:
+    """The texts with a star in place of each word that has a digit."""
+    return {re.sub(r"[^\W_]*\d[\w.,:-]*", "*", text) for text in texts}
+
+
+def _expected_ties(census: Census) -> float:
+    """Those that a measurement would have, given how many pairs of values are 1 to 5 apart."""
+    values, reached = census.values, np.cumsum(census.counts)
+    near = reached[np.searchsorted(values, values + 5, side="right") - 1] - reached
+    return float(census.counts @ near) / 10 / census.share
+
+
+def _is_counter(census: Census, ties: float, expected: float) -> bool:
+    """Whether whole numbers are spread as only a count of the rows is."""
+    counts, low, share = census.counts, census.values[0], census.share
+    span = census.values[-1] - low + 1
+    is_unbroken = len(counts) >= span * (1 if share == 1 else 0.9 * share)
+    if (expected >= _TIES and ties <= expected / 50) or (is_unbroken and not ties and span >= 10):
+        return True
+    # A counter that starts again in each file or group reaches each value no more often than the last.
+    starts_again = is_unbroken and 0 <= low <= (1 if share == 1 else 20 / share)
+    return bool(starts_again and span >= max(20, 4 * counts[0]) and (np.diff(counts) <= 0).all())
+
+
+def is_run(values: Floats) -> bool:
+    return bool(values[-1] - values[0] == len(values) - 1)
+
+
+def has_even_counts(counts: Ints) -> bool:
+    """Whether most values have one and the same number of rows, as a plan gives and chance does not."""
+    tally = np.bincount(counts)
+    return bool(tally.argmax() > 1 and tally.max() >= 0.7 * len(counts))
+
+
+def is_numbering(census: Census) -> bool:
+    return len(census.counts) >= 10 and has_even_counts(census.counts)
+
+
+def flatness(values: Floats) -> float:
+    """The log-likelihood ratio of a flat distribution over a normal one, for ascending values."""
+    if (count := len(values)) < 3:
+        return 0.0
+    span = (values[-1] - values[0]) * (count + 1) / (count - 1)
+    return count * math.log(math.sqrt(2 * math.pi * math.e) * float((values / span).std(ddof=1)))
+
+
+def flatness_by_group(census: Census) -> float:
+    groups = census.ends[0]
+    order = np.argsort(groups, kind="stable")
+    return sum(map(flatness, np.split(census.values[order], np.flatnonzero(np.diff(groups[order])) + 1)))
+
+
+def is_flat(values: Floats, evidence: float = _FLAT) -> bool:
+    if flatness(values) <= evidence:
+        return False
+    # Two bells far apart also fit a flat distribution better than one bell.
+    places = (values - values[0]) / (values[-1] - values[0])
+    return bool(np.abs(places - np.linspace(0, 1, len(values))).max() < 0.2)

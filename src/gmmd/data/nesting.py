@@ -1,0 +1,126 @@
+"""Columns whose values each lie in one group: subjects, batches, and numbers that run on from file to file.
+
+These rules see the labels. They take a column out or raise a question, and never bring one in.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from gmmd.arrays import Floats, Ints, Mask
+from gmmd.data.bookkeeping import Standing, Verdict, flatness_by_group, has_even_counts, is_run
+from gmmd.data.census import Census
+from gmmd.data.names import names_ids, names_measurement
+
+_LEAST_NUMBERED = 8  # fewer values, under a name that says nothing, may be a scale
+_CHANCE = 0.05  # that some column of a table nests in groups that are alike
+
+
+class Nesting:
+    """What the groups' sizes say about how easily a column nests in them."""
+
+    def __init__(self, groups: Ints, width: int) -> None:
+        self.sizes = np.bincount(groups[groups >= 0])
+        self.n_groups, rows = int(np.count_nonzero(self.sizes)), int(self.sizes.sum())
+        self._log_shares, self._bar = np.log(self.sizes.clip(1) / rows), math.log(_CHANCE / max(width, 1))
+        orders = math.lgamma(self.n_groups + 1) + sum(math.lgamma(size + 1) for size in self.sizes.tolist())
+        self.can_separate = orders - math.lgamma(rows + 1) < self._bar
+
+    def may_separate(self, rows: Floats, groups: Ints) -> Mask:
+        """For each column of some of the rows, whether the groups' ranges are apart there."""
+        rows, groups = rows[groups >= 0], groups[groups >= 0]
+        if not self.can_separate or not len(rows):
+            return np.full(rows.shape[1], self.can_separate)
+        order = np.argsort(groups)
+        starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+        return _are_apart(np.fmin.reduceat(rows[order], starts), np.fmax.reduceat(rows[order], starts))
+
+    def are_subjects(self, name: str, census: Census) -> bool:
+        """Whether values repeat, each in one group only, and are no measurement."""
+        census = _in_groups(census)
+        counts, is_number = census.counts, census.values.dtype != object
+        if (census.ends[0] != census.ends[1]).any() or len(counts) <= self.n_groups:
+            return False
+        if counts.sum() < 1.2 * len(counts) or (is_number and _is_histogram(counts)):
+            return False
+        if names_ids(name):
+            return True
+        if np.mean(counts > 1) < 0.5 or not self._is_beyond_chance(census):
+            return False
+        if not is_number:
+            return len(counts) >= 2 * self.n_groups
+        least = 2 * self.n_groups if is_run(census.values) else max(_LEAST_NUMBERED, 2 * self.n_groups)
+        return len(counts) >= least and bool(np.mean(counts > 1) >= 0.8) and not names_measurement(name)
+
+    def are_numbered(self, name: str, census: Census) -> bool:
+        """Whether subjects' values are surely only names, so that nothing is lost by leaving them out."""
+        census = _in_groups(census)
+        values, is_even, is_named = census.values, has_even_counts(census.counts), names_ids(name)
+        if values.dtype != object:
+            return (is_named or is_even) if len(values) >= _LEAST_NUMBERED else (is_named and is_even)
+        stems = {re.sub(r"\d+", "0", text) for text in values}
+        are_codes = len(stems) <= self.n_groups and all(re.search(r"[^\W\d]", stem) for stem in stems)
+        return is_named or (len(values) >= 6 and (are_codes or all(len(text) == 1 for text in values)))
+
+    def of_words(self, census: Census) -> Verdict | None:
+        census = _in_groups(census)
+        if (census.ends[0] != census.ends[1]).any() or not self._is_beyond_chance(census):
+            return None
+        if len(set(census.ends[0].tolist())) < 2:
+            return None  # what differs is that one group has values, and the others blanks
+        return self._constant(census) or Verdict(Standing.SEPARATING, "no value of it is in two groups")
+
+    def of_numbers(self, name: str, census: Census, is_whole: bool) -> Verdict | None:
+        """The values ascend."""
+        census = _in_groups(census)
+        values, (least, greatest) = census.values, census.ends
+        if not self.can_separate or names_measurement(name) or len(values) < 2:
+            return None
+        low, high = np.full((2, len(self.sizes)), np.nan)
+        for group in least, greatest:
+            np.fmin.at(low, group, values)
+            np.fmax.at(high, group, values)
+        if (
+            np.isnan(low[self.sizes > 0]).any()
+            or not _are_apart(low, high)
+            or (least != greatest).mean() > 0.1
+        ):
+            return None
+        spans = (high - low)[self.sizes > 0]
+        is_far_out = values[0] > 1000 and values[-1] - values[0] < values[0] / 4
+        is_unbroken = spans.all() and spans.sum() >= 0.45 * (values[-1] - values[0])
+        is_flat = flatness_by_group(census) > 5
+        is_key = is_whole and census.counts.mean() < 1.05
+        if is_far_out or is_key or (is_unbroken and (is_flat or (is_whole and is_run(values)))):
+            reason = "its values follow on from one group to the next, as record numbers and dates do"
+            return self._constant(census) or Verdict(Standing.SEPARATING, reason, True)
+        return self._constant(census) if is_whole else None
+
+    def _constant(self, census: Census) -> Verdict | None:
+        if len(census.values) != self.n_groups or len(set(census.ends[0].tolist())) != self.n_groups:
+            return None
+        return Verdict(Standing.SEPARATING, "it has one value in each group, as if it only named them")
+
+    def _is_beyond_chance(self, census: Census) -> bool:
+        return float((census.counts - 1) @ self._log_shares[census.ends[0]]) < self._bar
+
+
+def _in_groups(census: Census) -> Census:
+    """Without the values that only rows outside the groups have."""
+    return census.only(census.ends[0] <= census.ends[1])
+
+
+def _are_apart(low: Floats, high: Floats) -> Mask:
+    """Whether ranges, which lie along the first axis, at most touch."""
+    low, high = np.sort(low, axis=0), np.sort(high, axis=0)
+    is_varied = ~(np.fmin.reduce(low) == np.fmax.reduce(high)) | (len(low) == 1)
+    return np.asarray(~(high[:-1] > low[1:]).any(axis=0) & is_varied)
+
+
+def _is_histogram(counts: Sequence[int] | Ints) -> bool:
+    """Whether the counts rise and fall smoothly with the value, as a measurement's do (von Neumann's ratio)."""
+    return not has_even_counts(np.asarray(counts)) and bool(
+        (np.diff(counts) ** 2).sum() < 0.8 * np.var(counts) * len(counts)
+    )

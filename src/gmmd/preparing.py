@@ -1,0 +1,37 @@
+"""All that comes between the samples and the sums: who may swap, what is fitted without labels, and the engine."""
+
+from gmmd.data.samples import Samples
+from gmmd.data.schema import Role
+from gmmd.design.design import design_of
+from gmmd.design.thinning import thinning
+from gmmd.embedding.default import default_plan
+from gmmd.embedding.plan import plan_for
+from gmmd.embedding.space import ColumnSpace, MatrixSpace, Space
+from gmmd.engine.passes import Passes
+from gmmd.geometry.metrics import check_rows
+from gmmd.options import Options
+from gmmd.stats.methods import Method, Moments
+
+
+def prepare(samples: Samples, options: Options) -> tuple[Samples, Passes]:
+    design = design_of(samples.groups, samples.strata, samples.clusters)
+    if options.method and (thinned := thinning(design, options.seed)):
+        samples = samples.subset(*thinned)
+        design = design_of(samples.groups, samples.strata, samples.clusters)
+    kernels = options.kernels_for(samples.matrix, design)
+    space = _space(samples, options)
+    with_scans = not isinstance(options.method, Moments)
+    plan = plan_for(space, kernels) if kernels else default_plan(space, with_scans=with_scans)
+    engine, target_bins = options.engine_for(space, plan), (options.method or Method).target_bins
+    return samples, Passes(samples.rows, design, space, plan, engine, options.seed, target_bins)
+
+
+def _space(samples: Samples, options: Options) -> Space:
+    if samples.schema is None:
+        assert samples.matrix is not None
+        options.check_matrix(samples.matrix)
+        return MatrixSpace(samples.matrix, samples.rows.whole(), options.workers)
+    is_transformed = samples.counts is not None and bool(samples.counts.transform.steps)
+    is_scaled, is_number = options.scales_columns(is_transformed), samples.schema.role == Role.NUMBER
+    check_rows(options.metric, samples.rows, samples.ids)
+    return ColumnSpace(samples.rows, samples.ranges, is_number, options.metric, is_scaled, options.device)
