@@ -24,14 +24,10 @@ def load(name: str) -> pd.DataFrame | None:
 
 
 def group_column(frame: pd.DataFrame | None) -> str | None:
-    """The first column of 2 to 10 groups, in a table that has something else to compare."""
+    """The first column of 2 to 10 groups of at least two rows, in a table that has something else to compare."""
     columns = [] if frame is None else [name for name in frame if name != "rownames"]
-    found = (
-        name
-        for name in columns
-        if len(columns) > 1 and 2 <= frame[name].nunique() <= min(10, len(frame) // 2)
-    )
-    return next(found, None)
+    sizes = ((name, frame[name].value_counts()) for name in columns if len(columns) > 1)
+    return next((name for name, own in sizes if 2 <= len(own) <= 10 and own.min() >= 2), None)
 
 
 def command(*arguments: object) -> dict[str, Any]:

@@ -125,8 +125,8 @@ CHANGES = {
 
 
 def measurements(frame: pd.DataFrame) -> list[str]:
-    """Columns of numbers with at least five values, but for counters."""
-    numbers = frame.select_dtypes("number").drop(columns="rownames", errors="ignore")
+    """Columns of numbers with at least five values, but for counters and the table's own IDs."""
+    numbers = frame.select_dtypes("number").drop(columns=["rownames", "id", "ID"], errors="ignore")
     is_counter = numbers.apply(lambda own: own.dropna().is_unique and np.ptp(own.dropna()) < 2 * len(own))
     return [
         name

@@ -16,7 +16,7 @@ from gmmd.data import dates
 from gmmd.data.census import Census
 from gmmd.data.names import always_names_ids, is_unnamed, names_ids, names_measurement
 
-_FLAT = 5.0  # log-likelihood ratio of a flat distribution over a bell
+FLAT = 5.0  # log-likelihood ratio of a flat distribution over a bell
 _TIES = 12.0  # so many ties are expected, and chance leaves none once in 160,000 times
 
 
@@ -47,26 +47,33 @@ def doubt(reason: str, is_weak: bool = False) -> Verdict:
 def of_numbers(name: str, census: Census, is_whole: bool, width: int) -> Verdict:
     """The values are finite and ascend. The table has `width` columns, any of which might look odd by chance."""
     values, counts = census.values, census.counts
-    if (is_sure := dates.numbers_are_dates(name, values, is_whole)) is not None:
-        return sure("a date") if is_sure else doubt("it could be a date")
+    if name == "rownames" and not is_whole:
+        return sure("an ID")
+    ties, expected = float((counts * (counts - 1)).sum() / 2), _expected_ties(census) if is_whole else 0
+    if is_date := dates.numbers_are_dates(name, values, is_whole):
+        return sure("a date")
+    if is_whole and _is_counter(census, ties, expected):
+        return sure("a row counter")
+    if is_date is not None:
+        return doubt("it could be a date")
     if not is_whole:
         return doubt("named like an ID") if always_names_ids(name) and not is_unnamed(name) else MEASURED
-    ties, expected = float((counts * (counts - 1)).sum() / 2), _expected_ties(census)
-    if _is_counter(census, ties, expected):
-        return sure("a row counter")
     # Under a name like "mouse", 0s and 1s are a measurement.
     if names_ids(name) and (values[-1] > 1 or always_names_ids(name)):
-        is_index = is_unnamed(name) or name == "rownames"
         is_key = not ties and (
-            is_index or expected >= 3 or is_run(values) or flatness_by_group(census) > _FLAT
+            is_unnamed(name) or expected >= 3 or is_run(values) or flatness_by_group(census) > FLAT
         )
-        return sure("an ID") if is_key or is_numbering(census) else doubt("named like an ID")
+        return (
+            sure("an ID")
+            if is_key or name == "rownames" or _is_numbering(census)
+            else doubt("named like an ID")
+        )
     if names_measurement(name):
         return MEASURED
     repeats = counts > 1
     if repeats.sum() >= _TIES and counts.max() == 2 and (census.ends[0] != census.ends[1])[repeats].all():
         return doubt("no value repeats within a group, as with record numbers", True)
-    if ties <= expected / 10 and is_flat(values, _FLAT + math.log(width)):
+    if ties <= expected / 10 and _is_flat(census, FLAT + math.log(width)):
         return doubt("its values are all different and evenly spread, as record numbers are", True)
     return MEASURED
 
@@ -75,11 +82,11 @@ def of_words(name: str, census: Census, has_levels: bool) -> Verdict:
     """Without levels, every value is too rare to tell anything."""
     if not has_levels and (names_ids(name) or not census.has_blank):
         return sure("an ID" if names_ids(name) else "free text or IDs")
-    if names_ids(name):
+    if names_ids(name) and (len(census.values) > 2 or always_names_ids(name)):
         return doubt("named like an ID")
     dated = [text for text in census.values if dates.has_year(text)]
     if has_levels and len(dated) >= 0.8 * len(census.values) and len(templates(dated)) <= 12:
-        return doubt("it could be a date")
+        return sure("a date") if dates.names_dates(name) else doubt("it could be a date")
     return MEASURED
 
 
@@ -117,26 +124,42 @@ def has_even_counts(counts: Ints) -> bool:
     return bool(tally.argmax() > 1 and tally.max() >= 0.7 * len(counts))
 
 
-def is_numbering(census: Census) -> bool:
-    return len(census.counts) >= 10 and has_even_counts(census.counts)
+def is_dense(values: Floats) -> bool:
+    return bool(np.mean(np.diff(values) == 1) >= 0.9)
 
 
-def flatness(values: Floats) -> float:
+def _is_numbering(census: Census) -> bool:
+    """Whether repeated whole numbers are spread as numbered subjects are, and not as a measurement that has changed."""
+    values, counts, (least, greatest) = census.values, census.counts, census.ends
+    if (
+        len(values) < 10
+        or counts.max() > 8 * np.median(counts)
+        or flatness(values, counts) < -0.1 * counts.sum()
+    ):
+        return False
+    # After a shift, the lowest values or the highest are all of one group.
+    edge = max(2, len(values) // 25)
+    return all(least[own].min() < greatest[own].max() for own in (np.s_[:edge], np.s_[-edge:]))
+
+
+def flatness(values: Floats, counts: Ints) -> float:
     """The log-likelihood ratio of a flat distribution over a normal one, for ascending values."""
-    if (count := len(values)) < 3:
+    if len(values) < 3:
         return 0.0
-    span = (values[-1] - values[0]) * (count + 1) / (count - 1)
-    return count * math.log(math.sqrt(2 * math.pi * math.e) * float((values / span).std(ddof=1)))
+    rows, places = int(counts.sum()), (values - values[0]) / (values[-1] - values[0])
+    variance = counts @ (places - counts @ places / rows) ** 2 / (rows - 1)
+    span = (len(values) + 1) / (len(values) - 1) if rows == len(values) else 1 + 1 / (len(values) - 1)
+    return rows * math.log(math.sqrt(2 * math.pi * math.e * variance) / span)
 
 
 def flatness_by_group(census: Census) -> float:
-    groups = census.ends[0]
-    order = np.argsort(groups, kind="stable")
-    return sum(map(flatness, np.split(census.values[order], np.flatnonzero(np.diff(groups[order])) + 1)))
+    order = np.argsort(groups := census.ends[0], kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    return sum(flatness(census.values[own], census.counts[own]) for own in parts)
 
 
-def is_flat(values: Floats, evidence: float = _FLAT) -> bool:
-    if flatness(values) <= evidence:
+def _is_flat(census: Census, evidence: float) -> bool:
+    if flatness(values := census.values, census.counts) <= evidence:
         return False
     # Two bells far apart also fit a flat distribution better than one bell.
     places = (values - values[0]) / (values[-1] - values[0])

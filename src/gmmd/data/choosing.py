@@ -66,7 +66,7 @@ class Choice:
             _repeating_labels(table, without(self.positions, list(named))) if has_own_labels else []
         )
         judged = without(self.positions, self._repeats)
-        self.judge = Judge(table, judged, groups.codes, range(len(table.names)) if table.is_bare else named)
+        self.judge = Judge(table, judged, groups, range(len(table.names)) if table.is_bare else named)
         self.verdicts = dict[int, Verdict]()
 
     def vectors(self) -> list[str]:
@@ -118,19 +118,18 @@ class Choice:
     def blanks_advice(self, name: str, cell: str, labels: Collection[Hashable]) -> tuple[str, dict[str, Any]]:
         """What to do about this word in this column of numbers, and about those in the others."""
         holdings = self.judge.holdings.items()
-        found = {self.table.names[j]: own.words for j, own in holdings if j not in self.verdicts}
+        odd = {j: own.words for j, own in holdings if own.words is not None and j not in self.verdicts}
+        found = {self.table.names[j]: tuple(map(str, own.values)) for j, own in odd.items()}
+        is_alone = len(self.positions) - len(self.verdicts) == 1
         found = {name: ()} | found | {name: (*found.get(name, ()), cell)}
         words, excluded, taken = dict[str, None](), [], set(map(str, labels))
         for column, own in found.items():
             short = set(own) if len(set(own)) <= 3 else templates(list(own))
-            if (
-                len(short) > FEW_WORDS
-                or taken & short
-                or any(not word.strip("*") for word in short - set(own))
-            ):
-                excluded.append(column)
+            is_clear = len(short) <= FEW_WORDS and all(word.strip("* ") for word in short - set(own))
+            if is_alone or (is_clear and not taken & short):
+                words |= dict.fromkeys(sorted(short if is_clear else set(own)))
             else:
-                words |= dict.fromkeys(sorted(short))
+                excluded.append(column)
         advice = {"na_values": list(words), "exclude": excluded}
         if name in excluded:
             return f"Correct such cells, or leave the column out: {pasted(advice)}.", advice

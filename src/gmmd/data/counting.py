@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -25,14 +26,17 @@ def counted(samples: Samples, transform: Transform, taker: str) -> Samples:
             raise bad_option(f"{flag('transform')} does not apply to a matrix that is already computed.")
         return samples
     if transform.steps:
-        _check_signs(samples, schema, taker)
+        _refuse(
+            schema, samples.ranges[0] < 0, f"Counts are needed for {taker}, but there are negative values"
+        )
     if not (columns := _count_columns(samples, schema, taker)).any():
         return replace(samples, rows=samples.rows.then(transform)) if transform.steps else samples
-    totals, are_whole, least = zip(*samples.rows.map(lambda rows: Survey.of(columns, rows)), strict=True)
-    found = Survey(np.concatenate(totals), all(are_whole), min(least))
-    are_reads = found.is_whole and found.totals.mean() >= READS and columns.sum() > 2
+    totals, fractions, least = zip(*samples.rows.map(lambda rows: Survey.of(columns, rows)), strict=True)
+    found = Survey(np.concatenate(totals), np.any(fractions, axis=0), min(least))
+    is_whole = not found.has_fraction.any()
+    are_reads = is_whole and found.totals.mean() >= READS and columns.sum() > 2
     is_sparse = np.mean(samples.ranges[0, columns] == 0) > 0.5
-    if not (taker or are_reads or (found.is_whole and is_sparse)):
+    if not (taker or are_reads or (is_whole and is_sparse)):
         return samples
     samples = replace(samples, counts=Counts(found.totals, bool(are_reads), transform))
     return _transformed(samples, schema, transform, found) if transform.steps else samples
@@ -44,24 +48,32 @@ def _count_columns(samples: Samples, schema: Schema, taker: str) -> Mask:
     if taker:
         return columns
     columns &= (np.floor(low) == low) & (np.floor(high) == high) & (high < _MOST_READS)
-    if (count := np.count_nonzero(columns)) < max(_LEAST_TAXA, 0.8 * len(schema.names)):
+    if (count := np.count_nonzero(columns)) < max(_LEAST_TAXA, 0.95 * len(schema.names)) or schema.fills:
         return columns & False
-    # Pixels, scores and answers share a ceiling, and no one column is nearly all of a table of counts.
+    if count < 100 and np.mean(high[columns] <= 2) > 0.2:  # the yes and no of a survey
+        return columns & False
+    # Pixels and scores share a ceiling.
     is_capped = np.count_nonzero(high[columns] >= 0.95 * high[columns].max()) > max(2, count / 2)
     return columns & (not (is_capped and high[columns].max() < 256))
 
 
-def _check_signs(samples: Samples, schema: Schema, taker: str) -> None:
-    if names := [schema.names[place] for place in schema.source[samples.ranges[0] < 0]]:
-        fault = f"{taker} takes counts or amounts, but there are negative values in {listing(names)}."
-        raise bad_column(f"{fault} Leave such columns out with {flag('exclude')}.", column=names[0])
+def _refuse(schema: Schema, is_wrong: Mask, fault: str) -> None:
+    if names := [schema.names[place] for place in schema.source[is_wrong]]:
+        advice: dict[str, Any] = (
+            {"advice": {"exclude": names}} if len(names) <= min(20, len(schema.names) / 2) else {}
+        )
+        way = f" Leave out what is not counts: {pasted(advice['advice'])}." if advice else ""
+        raise bad_column(f"{fault} in {listing(names)}.{way}", column=names[0], **advice)
 
 
 def _transformed(samples: Samples, schema: Schema, transform: Transform, found: Survey) -> Samples:
     totals, steps = found.totals, transform.steps
     if "rarefy" in steps:
-        if not found.is_whole or totals.max() >= _MOST_READS:
-            raise bad_option("'rarefy' draws reads, so it takes whole numbers, below a billion a row.")
+        _refuse(
+            schema, found.has_fraction, "The transform 'rarefy' takes whole numbers, but there are fractions"
+        )
+        if totals.max() >= _MOST_READS:
+            raise past_limit("Rows of a billion reads or more cannot be rarefied.")
         transform = replace(transform, depth=transform.depth or _depth(samples, totals))
         if (is_deep := totals >= transform.depth).sum() < len(totals):
             samples = _deep_enough(samples, np.flatnonzero(is_deep), int(transform.depth or 0))
@@ -74,7 +86,9 @@ def _transformed(samples: Samples, schema: Schema, transform: Transform, found: 
                 f"Log-ratios fill every cell, and {_MOST_DENSE_CELLS:,} is the limit. Try 'hellinger'."
             )
         has_zero = "rarefy" in steps or samples.ranges[0].min() == 0
-        transform = replace(transform, pseudocount=found.least * has_zero)
+        transform = replace(
+            transform, pseudocount=(found.least if found.has_fraction.any() else 1.0) * has_zero
+        )
     rows = samples.rows.then(transform)
     assert samples.counts is not None
     counts = replace(samples.counts, transform=transform)

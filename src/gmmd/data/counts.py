@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Mask, as_dense, is_sparse, with_values
+from gmmd.arrays import AnyArray, Floats, Mask, as_dense, has_fractions, is_sparse, with_values
 from gmmd.errors import bad_option, flag, listing
 
 TRANSFORMS = ("proportions", "hellinger", "clr", "rarefy")
@@ -88,17 +88,21 @@ class Survey(NamedTuple):
     """What a pass over counts finds."""
 
     totals: Floats
-    is_whole: bool
+    has_fraction: Mask  # by column
     least: float  # above 0
 
     @classmethod
     def of(cls, columns: Mask, rows: AnyArray) -> Self:
-        rows = rows if columns.all() else rows[:, np.flatnonzero(columns)]
-        values = rows.data if is_sparse(rows) else rows
-        is_whole = values.dtype.kind != "f" or bool((np.floor(values) == values).all())
-        return cls(
-            row_totals(rows), is_whole, 1.0 if is_whole else float(values[values > 0].min(initial=np.inf))
+        rows, found = (
+            rows if columns.all() else rows[:, np.flatnonzero(columns)],
+            np.zeros(len(columns), bool),
         )
+        values = rows.data if is_sparse(rows) else rows
+        if is_sparse(rows):
+            found[np.flatnonzero(columns)[rows.indices[np.floor(values) < values]]] = True
+        else:
+            found[columns] = has_fractions(rows)
+        return cls(row_totals(rows), found, float(values[values > 0].min()) if values.any() else np.inf)
 
 
 @dataclass(frozen=True)

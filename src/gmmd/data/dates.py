@@ -28,7 +28,7 @@ _DATE = re.compile(
 )
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|datum|fecha|dob)( .*)?")
 _TIME_NAME = re.compile(r"(.* )?(time|ts|epoch|created|updated|at)( (s|ms|us|ns|utc))?")
-_YEAR_NAME = re.compile(r"(.* )?(year|yr)( .*)?")
+_YEAR_NAME = re.compile(r".*(year|\byr).*")
 # Years, and the days that spreadsheets, Python and astronomers count.
 _DAY_COUNTS = [(1900, 2050), (36_526, 50_000), (720_000, 745_000), (2_440_000, 2_470_000)]
 _YEAR, _MM, _DD = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
@@ -74,7 +74,8 @@ def numbers_are_dates(name: str, values: Floats, is_whole: bool) -> bool | None:
     is_named = bool(_DATE_NAME.fullmatch(own)) and not re.search(r"\bto date\b", own)
     if low < 1800:
         is_month = own == "month" and 1 <= low <= high <= 12
-        return False if is_whole and (is_month or own in ("date", "timestamp")) else None
+        is_doubted = is_whole and (is_month or own in ("date", "timestamp"))
+        return is_month and len(values) == 12 if is_doubted else None
     if high <= 2200 and (is_named or _YEAR_NAME.fullmatch(own)):
         return True
     if is_whole and (digits := _packed_digits(values)):

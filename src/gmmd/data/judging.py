@@ -11,27 +11,29 @@ from gmmd.arrays import Ints, Mask
 from gmmd.data import bookkeeping, dates
 from gmmd.data.bookkeeping import MEASURED, Standing, Verdict, doubt, sure
 from gmmd.data.census import Censuses
+from gmmd.data.factors import Factor
 from gmmd.data.kinds import Holding, Kind, holding_of
 from gmmd.data.levels import RARE, levels_of
-from gmmd.data.names import names_ids
-from gmmd.data.nesting import Nesting
+from gmmd.data.names import names_ids, share_a_word
+from gmmd.data.nesting import CONSTANT, Nesting
 from gmmd.data.table import Table
+from gmmd.errors import quote
 
 _FEW = 5  # a table has no more columns of bookkeeping that only their values betray
 _LEAST_SPAN = 7  # whole numbers that are closer together could not count rows
 
 
 class Judge:
-    def __init__(self, table: Table, positions: Ints, groups: Ints, chosen: Collection[int]) -> None:
+    def __init__(self, table: Table, positions: Ints, groups: Factor, chosen: Collection[int]) -> None:
         """The `chosen` columns are measurements by the user's word."""
-        self.table, self.chosen, self.width = table, chosen, len(positions)
+        self.table, self.groups, self.chosen, self.width = table, groups, chosen, len(positions)
         is_counted = ~table.is_plain[positions]
         if len(chosen) < len(positions):
-            self.nesting = Nesting(groups, len(positions))
-            is_counted |= unsettled(table, positions, groups, self.nesting) & ~np.isin(
+            self.nesting = Nesting(groups.codes, len(positions))
+            is_counted |= unsettled(table, positions, groups.codes, self.nesting) & ~np.isin(
                 positions, list(chosen)
             )
-        self.censuses = Censuses(table, positions[is_counted], groups)
+        self.censuses = Censuses(table, positions[is_counted], groups.codes)
         self.holdings = {j: holding_of(self.censuses, j) for j in self.censuses.pooled}
         self.subjects = list[int]()
 
@@ -73,8 +75,13 @@ class Judge:
     def _among_groups(self, position: int, alone: Verdict, clusters: Any) -> Verdict:
         name, holding = self.table.names[position], self.holdings[position]
         is_text, census = holding.kind is Kind.CATEGORIES, holding.census
+        if alone is not MEASURED and holding.words and self.nesting.is_in_one_group(holding.words):
+            return Verdict(
+                Standing.SEPARATING, f"one group alone has cells like {quote(min(holding.words.values))}"
+            )
         if alone.reason in ("a date", "it could be a date") or not (is_text or holding.is_whole):
-            is_month = dates.names_months(name) and (census.ends[0] >= census.ends[1]).all()
+            is_month = dates.names_months(name) and holding.is_whole and (census.values <= 12).all()
+            is_month = is_month and (census.ends[0] >= census.ends[1]).all()
             alone = sure("a date") if is_month and alone.standing is Standing.DOUBTFUL else alone
         elif self.nesting.are_subjects(name, census):
             self.subjects.append(position)
@@ -93,6 +100,12 @@ class Judge:
             if is_text
             else self.nesting.of_numbers(name, census, holding.is_whole)
         )
+        if (
+            found is CONSTANT
+            and self.groups.name
+            and share_a_word(name, [self.groups.name, *self.groups.labels])
+        ):
+            return sure("names the groups")
         return found or MEASURED
 
 

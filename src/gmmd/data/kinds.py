@@ -32,7 +32,7 @@ class Holding(NamedTuple):
     census: Census  # of the finite numbers in ascending order, if those are the kind
     is_whole: bool = False
     unit: str = ""
-    words: tuple[str, ...] = ()  # the cells among numbers that are not finite numbers
+    words: Census | None = None  # of the cells among numbers or dates that are neither
     length: int = 0  # of the lists, if they are numbers written as text
 
 
@@ -87,18 +87,21 @@ def _kind(name: str, census: Census, numbers: np.ndarray) -> Kind | None:
         return Kind.NUMBERS if len(found) else None
     kinds, is_whole = len(templates(words)), not (np.floor(found) < found).any()
     is_common = census.cells[is_number].sum() >= 0.3 * census.cells[is_number | is_word].sum()
-    if len(found) <= _SCALE:
-        are_steps = len(words) <= _SCALE and all(any(map(str.isdigit, word)) for word in words)
-        is_stray = census.cells[is_word].sum() < min(5, census.cells[is_number].sum() / 20)
-        is_measured = len(found) > kinds and not (are_steps and is_whole)
-        return Kind.NUMBERS if is_measured or is_stray else None
-    if not is_common and len(found) <= kinds:
+    has_digits = [any(map(str.isdigit, word)) for word in words]
+    if census.cells[is_word].sum() < min(5, census.cells[is_number].sum() / 20) and not names_ids(name):
+        return Kind.NUMBERS
+    is_scale = len(found) <= _SCALE and is_whole and len(words) <= _SCALE and (any(has_digits) or kinds > 2)
+    is_outnumbered = len(found) <= (
+        len(words) if all(has_digits) and len(found) <= _SCALE and not is_common else kinds
+    )
+    if is_scale or (is_outnumbered and (not is_common or kinds <= FEW_WORDS)):
         return None
-    return Kind.CODES if is_whole and (kinds > FEW_WORDS or names_ids(name)) else Kind.NUMBERS
+    are_codes = sum(has and word.isalnum() for has, word in zip(has_digits, words, strict=True)) >= 5
+    return Kind.CODES if is_whole and (kinds > FEW_WORDS or are_codes or names_ids(name)) else Kind.NUMBERS
 
 
 def _numbers(kind: Kind, census: Census, numbers: np.ndarray, unit: str) -> Holding:
-    words = tuple(sorted(map(str, census.values[np.isinf(numbers)])))
+    words = census.only(np.isinf(numbers)) if np.isinf(numbers).any() else None
     if census.values.dtype == object:
         census = census.recoded(numbers)
     census = census.only(np.argsort(census.values))
@@ -110,4 +113,8 @@ def _numbers(kind: Kind, census: Census, numbers: np.ndarray, unit: str) -> Hold
 def _words(name: str, census: Census) -> Holding:
     is_date = np.array([dates.is_date(name, text) for text in census.values], bool)
     are_dates = 2 * census.cells[is_date].sum() > census.cells.sum()
-    return Holding(Kind.DATES if are_dates else Kind.CATEGORIES, census)
+    return (
+        Holding(Kind.DATES, census, words=census.only(~is_date))
+        if are_dates
+        else Holding(Kind.CATEGORIES, census)
+    )

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 
 _SUBJECT = (
     "subject|subj|patient|participant|person|individual|donor|animal|mouse|rat|user|customer|respondent|"
@@ -20,7 +21,7 @@ _ID = re.compile(
 )
 _SUBJECT_NAME = re.compile(rf"({_SUBJECT}|sample|specimen)( ?(id|name|number|no|code))?")
 _MEASUREMENT = re.compile(
-    r"\b(mass|weight|wt|length|height|width|depth|size|area|volume|counts?|price|cost|amount|income|salary|wages?|"
+    r"\b(mass|weight|wt|length|height|width|depth|thickness|size|area|volume|counts?|price|cost|amount|income|salary|wages?|"
     r"revenue|sales|age|dose|score|rate|latency|duration|temperature|temp|pressure|speed|concentration|conc|"
     r"population|pop|distance|elevation|altitude|yield|mg|kg|mm|cm|km|usd|eur)\b"
 )
@@ -40,6 +41,16 @@ def always_names_ids(name: str) -> bool:
 
 def is_unnamed(name: str) -> bool:
     return words(name).partition(" ")[0] in ("", "unnamed")
+
+
+def share_a_word(name: str, others: Iterable[object]) -> bool:
+    """Whether a word of this name starts or ends like a word of another: "SexCode" and "sex", "y81" and 1981."""
+    ours, theirs = (
+        re.findall(r"[^\W\d]{3,}|\d\d+", " ".join(map(words, map(str, own)))) for own in ([name], others)
+    )
+    return any(
+        a.startswith(b) or b.startswith(a) or a.endswith(b) or b.endswith(a) for a in ours for b in theirs
+    )
 
 
 def names_measurement(name: str) -> bool:

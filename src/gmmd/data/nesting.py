@@ -10,12 +10,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from gmmd.arrays import Floats, Ints, Mask
-from gmmd.data.bookkeeping import Standing, Verdict, flatness_by_group, has_even_counts, is_run
+from gmmd.data.bookkeeping import (
+    FLAT,
+    Standing,
+    Verdict,
+    flatness_by_group,
+    has_even_counts,
+    is_dense,
+    is_run,
+)
 from gmmd.data.census import Census
 from gmmd.data.names import names_ids, names_measurement
 
-_LEAST_NUMBERED = 8  # fewer values, under a name that says nothing, may be a scale
+_LEAST_NAMED, _LEAST_NUMBERED = 6, 8  # fewer values, under a name that says nothing, may be a scale
 _CHANCE = 0.05  # that some column of a table nests in groups that are alike
+CONSTANT = Verdict(Standing.SEPARATING, "it has one value in each group, as if it only named them")
 
 
 class Nesting:
@@ -49,20 +58,37 @@ class Nesting:
             return True
         if np.mean(counts > 1) < 0.5 or not self._is_beyond_chance(census):
             return False
+        if np.count_nonzero(np.bincount(census.ends[0]) > 1) < max(2, self.n_groups / 2):
+            return False
         if not is_number:
-            return len(counts) >= 2 * self.n_groups
-        least = 2 * self.n_groups if is_run(census.values) else max(_LEAST_NUMBERED, 2 * self.n_groups)
-        return len(counts) >= least and bool(np.mean(counts > 1) >= 0.8) and not names_measurement(name)
+            return len(counts) >= _LEAST_NAMED or self._are_codes(census.values)
+        is_enough = len(counts) >= (_LEAST_NAMED if is_run(census.values) else _LEAST_NUMBERED)
+        return is_enough and bool(np.mean(counts > 1) >= 0.8) and not names_measurement(name)
 
     def are_numbered(self, name: str, census: Census) -> bool:
         """Whether subjects' values are surely only names, so that nothing is lost by leaving them out."""
         census = _in_groups(census)
         values, is_even, is_named = census.values, has_even_counts(census.counts), names_ids(name)
-        if values.dtype != object:
-            return (is_named or is_even) if len(values) >= _LEAST_NUMBERED else (is_named and is_even)
-        stems = {re.sub(r"\d+", "0", text) for text in values}
-        are_codes = len(stems) <= self.n_groups and all(re.search(r"[^\W\d]", stem) for stem in stems)
-        return is_named or (len(values) >= 6 and (are_codes or all(len(text) == 1 for text in values)))
+        if values.dtype == object:
+            are_letters = len(values) >= _LEAST_NAMED and all(len(text) == 1 for text in values)
+            return is_named or are_letters or self._are_codes(values)
+        if is_even:
+            return is_named or len(values) >= _LEAST_NAMED
+        # A measurement that has moved far has tails, and gaps in them.
+        is_drawn = np.median(np.diff(values)) > 20 or (is_dense(values) and flatness_by_group(census) > 0)
+        return is_named and len(values) >= _LEAST_NAMED and bool(is_drawn)
+
+    def _are_codes(self, texts: Sequence[str]) -> bool:
+        """Such as m1, m2, ..., perhaps with other letters in each group."""
+        stems = {re.sub(r"\d+", "0", text) for text in texts}
+        return len(stems) <= self.n_groups and all(re.search(r"[^\W\d]", stem) for stem in stems)
+
+    def is_in_one_group(self, words: Census) -> bool:
+        """Whether all the cells that have these values are, which chance would hardly do."""
+        words = _in_groups(words)
+        if len(groups := np.unique(words.ends)) != 1:
+            return False
+        return bool((words.counts.sum() - 1) * self._log_shares[groups[0]] < self._bar)
 
     def of_words(self, census: Census) -> Verdict | None:
         census = _in_groups(census)
@@ -90,10 +116,9 @@ class Nesting:
             return None
         spans = (high - low)[self.sizes > 0]
         is_far_out = values[0] > 1000 and values[-1] - values[0] < values[0] / 4
-        is_unbroken = spans.all() and spans.sum() >= 0.45 * (values[-1] - values[0])
-        is_flat = flatness_by_group(census) > 5
+        is_flat = flatness_by_group(census) > FLAT or (is_whole and is_run(values))
         is_key = is_whole and census.counts.mean() < 1.05
-        if is_far_out or is_key or (is_unbroken and (is_flat or (is_whole and is_run(values)))):
+        if is_far_out or is_key or (is_flat and spans.all()):
             reason = "its values follow on from one group to the next, as record numbers and dates do"
             return self._constant(census) or Verdict(Standing.SEPARATING, reason, True)
         return self._constant(census) if is_whole else None
@@ -101,7 +126,7 @@ class Nesting:
     def _constant(self, census: Census) -> Verdict | None:
         if len(census.values) != self.n_groups or len(set(census.ends[0].tolist())) != self.n_groups:
             return None
-        return Verdict(Standing.SEPARATING, "it has one value in each group, as if it only named them")
+        return CONSTANT
 
     def _is_beyond_chance(self, census: Census) -> bool:
         return float((census.counts - 1) @ self._log_shares[census.ends[0]]) < self._bar

@@ -165,7 +165,7 @@ def _coded(choice: Choice, selection: Selection, rules: Rules, clusters: Any) ->
     schema = choice.decide(clusters, bool(rules.taker))
     if rules.taker and not rules.takes_levels and (words := [schema.names[place] for place in schema.levels]):
         advice = {"exclude": words}
-        fault = f"{rules.taker} takes counts, but these columns hold words: {listing(words)}."
+        fault = f"Counts are needed for {rules.taker}, but these columns hold words: {listing(words)}."
         raise bad_column(f"{fault} Leave them out with {pasted(advice)}.", column=words[0], advice=advice)
     try:
         coded = encode_columns(table, schema, censuses, selection, rules)
