@@ -108,7 +108,7 @@ def test_overrides(save):
     path = save(("a~b~c~d\n" + FRAME.to_csv(index=False, sep="~")).encode("cp850"))
     assert_clean(read_samples(File(path, sep="~", encoding="cp850", header=2), "site"))
     with pytest.raises(InputError, match=r"`sheet=`.*does not apply"):
-        read_samples(File(path, sheet="One"), "site")
+        read_samples(File(save(CSV), sheet="One"), "site")
 
 
 @pytest.mark.parametrize(("sep", "mark", "other"), [(";", ".", ","), (";", ",", "."), ("\t", ",", ".")])

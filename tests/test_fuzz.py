@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from test_formats import BIOM, LOWER, METADATA, RECORDS, REGIONS, TALL_FILES, json_lines, shared
 
+from gmmd.arrays import as_dense
 from gmmd.data.samples import read_samples
 from gmmd.errors import InputError
 from gmmd.io.file import File
@@ -90,12 +92,12 @@ def saved(folder, content):
     return folder / "fuzzed"
 
 
-def assert_sound_or_refused(data, **options):
+def assert_sound_or_refused(data, by="g", **options):
     try:
-        samples = read_samples(data, "g", **options)
+        samples = read_samples(data, by, **options)
     except InputError:
         return
-    rows = samples.rows.whole()
+    rows = as_dense(samples.rows.whole())
     rows = rows if samples.matrix is None else samples.matrix.block(rows, rows)
     assert np.isfinite(rows).all()
     assert len(rows) == len(samples.groups.codes)
@@ -130,6 +132,38 @@ def test_metadata(folder, content):
 @given(st.sampled_from(binary_files()).flatmap(lambda own: damaged(own, st.binary(max_size=3))) | st.binary())
 def test_bytes(folder, content):
     assert_sound_or_refused(saved(folder, content))
+
+
+TEXTS = [
+    BIOM["sparse JSON"].decode(),
+    BIOM["dense JSON"].decode(),
+    BIOM["text with taxonomy"],
+    TALL_FILES["ranks"],
+    shared().to_csv(sep="\t", index=False),
+    LOWER,
+    LOWER[2:],
+    json_lines(RECORDS),
+    REGIONS.format("id", "#q2:types\tcategorical\n"),
+    TABLE.replace("u", '"u\\"v"'),
+]
+
+
+@quick
+@given(
+    st.sampled_from(TEXTS).flatmap(lambda own: damaged(own, st.sampled_from([*PIECES, *"\\{}[]", "null"]))),
+    st.sampled_from(["table", "distances"]),
+    st.sampled_from([None, METADATA.rename(columns={"site": "g"})]),
+)
+def test_the_fields_text_files(folder, content, kind, metadata):
+    by = list("aabb") if metadata is None else "g"
+    assert_sound_or_refused(File(saved(folder, content), kind=kind), by, metadata=metadata)
+    assert_sound_or_refused(saved(folder, content), metadata=folder / "fuzzed")
+
+
+@quick
+@given(st.sampled_from(["HDF5", "artifact"]).flatmap(lambda form: damaged(BIOM[form], st.binary(max_size=3))))
+def test_the_fields_binary_files(folder, content):
+    assert_sound_or_refused(saved(folder, content), "site")
 
 
 def outcome(data):

@@ -40,15 +40,25 @@ def _fault(target: Path, inputs: Iterable[str]) -> str | None:
         return "its folder does not exist"
     if target.exists() and not target.is_file():
         return "it is a folder" if target.is_dir() else "it is not a regular file"
-    # An input may be a folder, such as a Zarr store.
+    # An input may be a folder, such as a Zarr store or a set of Parquet files.
     places = [place for place in (target, *target.resolve().parents) if place.exists()]
-    if any(Path(name).exists() and place.samefile(name) for name in inputs for place in places):
+    given = [Path(name) for name in inputs if Path(name).exists()]
+    if any(place.samefile(own) for own in given for place in places) or any(
+        _holds(own, target) for own in given
+    ):
         return "it is one of the input files. Choose another name for the output"
     for place, what in (target.resolve().parent, "its folder"), (target, "it"):
         # The system lets an administrator write anywhere, but a mark of protection is meant for them too.
         if place.exists() and not (place.stat().st_mode & 0o222 and os.access(place, os.W_OK)):
             return f"{what} is write-protected"
     return None
+
+
+def _holds(folder: Path, target: Path) -> bool:
+    """Whether a link in the folder leads to this file."""
+    tree = os.walk(folder, followlinks=True) if target.exists() else ()
+    paths = (Path(inner, name) for inner, _, names in tree for name in names)
+    return any(path.exists() and path.samefile(target) for path in paths)
 
 
 def write_whole(path: str | os.PathLike[str], text: str, inputs: Iterable[str] = ()) -> None:

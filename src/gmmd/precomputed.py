@@ -254,8 +254,8 @@ def _from_frame(table: Any) -> tuple[Floats, list[Hashable] | None]:
 def _column_order(header: list[Hashable], ids: tuple[Hashable, ...]) -> list[int] | slice:
     place = {str(name): position for position, name in enumerate(header)}
     names = [str(name) for name in ids]
-    if set(names) != place.keys() and set(map(_as_r_name, names)) == place.keys():
-        names = list(map(_as_r_name, names))
+    if set(names) != place.keys() and set(map(as_r_name, names)) == place.keys():
+        names = list(map(as_r_name, names))
     for name in names:
         if name not in place:
             raise bad_matrix(
@@ -265,7 +265,7 @@ def _column_order(header: list[Hashable], ids: tuple[Hashable, ...]) -> list[int
     return slice(None) if order == sorted(order) else order
 
 
-def _as_r_name(name: str) -> str:
+def as_r_name(name: str) -> str:
     """R's data frames change the names of columns, but not of rows: "1-a" becomes "X1.a"."""
     prefix = "" if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X"
     return prefix + re.sub(r"\W", ".", name)

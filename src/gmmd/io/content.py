@@ -40,13 +40,13 @@ class Content:
         if path == "-":
             return cls("standard input", sys.stdin.buffer.read())
         found = expanded(path)
-        with _reading(path):
+        with reading(path):
             return cls(path, found if found.is_file() else found.read_bytes())
 
     def _current_stamp(self) -> tuple[int, int]:
         if isinstance(self.stored, bytes):
             return len(self.stored), 0
-        with _reading(self.title):
+        with reading(self.title):
             return self.stored.stat().st_size, self.stored.stat().st_mtime_ns
 
     def _unchanged(self) -> Path | io.BytesIO:
@@ -57,7 +57,7 @@ class Content:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         where = self._unchanged()
-        with _reading(self.title), where.open("rb") if isinstance(where, Path) else where as raw:
+        with reading(self.title), where.open("rb") if isinstance(where, Path) else where as raw:
             yield importlib.import_module(self.packer).open(raw) if self.packer else raw
         self._unchanged()
 
@@ -79,6 +79,8 @@ class Request:
     workers: Workers
     labels: Sequence[Any] = ()  # names of the columns that hold labels
     share: int = 1  # how many files are read together
+    is_metadata: bool = False  # it was given as `metadata=`
+    is_inner: bool = False  # it is a sheet or a member of the file that was given
 
     def streams(self, size: float) -> bool:
         """Whether a table of this many bytes is read again on each pass, rather than held."""
@@ -87,7 +89,7 @@ class Request:
 
 
 @contextmanager
-def _reading(title: str) -> Iterator[None]:
+def reading(title: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:

@@ -20,7 +20,7 @@ from gmmd.io.frames import arrow_chunk
 from gmmd.io.header import Record, find_header
 from gmmd.io.notation import OTHER_MARK, Notation, evident_mark, is_number
 from gmmd.io.source import Chunk, Numbered, Source
-from gmmd.io.text import SEPARATORS, Text
+from gmmd.io.text import SEPARATORS, Text, requoted
 from gmmd.limits import check_limit
 
 _LONGEST_FIELD = 1 << 24
@@ -48,7 +48,8 @@ def read(request: Request) -> tuple[Source, list[str]]:
         return read(replace(request, file=replace(request.file, header=line)))
 
     details = [f"{SEPARATORS.get(grid.sep, repr(grid.sep))}-separated" if grid.width > 1 else "one column"]
-    details += [grid.text.encoding.upper().replace("-SIG", ""), *["decimal commas"] * (notation.mark == ",")]
+    details = [] if request.is_inner else [*details, grid.text.encoding.upper().replace("-SIG", "")]
+    details += ["decimal commas"] * (notation.mark == ",")
     if grid.header.line != 1:
         details.append(f"names on line {grid.header.line}" if grid.header.line else "no column names")
     details += ["in chunks"] * is_streamed
@@ -99,14 +100,14 @@ class _Grid:
         size = int(min(chunk_rows(self.width), _BLOCK_ROWS) * line_size)
         with self.text.open(self.skip) as stream:
             while block := stream.read(size):
-                block = self._tidy(block + stream.readline())
+                block = requoted(self._tidy(block + stream.readline()), self.sep)
                 rest, is_open = '"', _ends_in_quotes(block, self.sep)
                 while is_open:
                     if not (line := stream.readline()) or len(rest) > _LONGEST_FIELD:
                         raise self._unclosed()
                     rest += self._tidy(line)
-                    is_open = '"' not in line or _ends_in_quotes(rest, self.sep)
-                yield (block + rest[1:] or "\n").encode()
+                    is_open = '"' not in line or _ends_in_quotes(requoted(rest, self.sep), self.sep)
+                yield (block + requoted(rest, self.sep)[1:] or "\n").encode()
 
     def _tidy(self, block: str) -> str:
         """Without NULs, and without the spaces that would hide a field's opening quote or count as fields."""

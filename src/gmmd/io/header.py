@@ -44,8 +44,8 @@ def find_header(records: list[Record], line: int | None, title: str) -> Header:
     if start < 0:
         raise bad_file(f"Line {line} of {title} has no column names for {flag('header')}.")
     fields, data = records[start].fields, records[start + 1 :]
-    # QIIME puts column types and comments under the names.
-    while data and data[0].fields[0].startswith("#" if fields[0].startswith("#") else "#q2:"):
+    # QIIME puts column types and comments under the names, and MetaPhlAn 2 a second line of them.
+    while data and data[0].fields[0].startswith("#" if fields[0].startswith("#") else ("#q2:", "#SampleID")):
         data = data[1:]
     names = [clean(name) for name in fields]
     names[0] = names[0].removeprefix("# ")

@@ -33,9 +33,19 @@ def as_matrix(data: Any, request: Request) -> Precomputed:
     for j in np.flatnonzero(np.min([chunk.slots for chunk in chunks], axis=0)[first:] < 0).tolist():
         column = pd.concat([chunk.column(first + j) for chunk in chunks])
         numbers[:, j] = _numbers(data, column, first + j)
+    if make is Distances:
+        _fill_blank_half(numbers)
     if not data.is_named:
         return make(numbers, ids)
     return make(pd.DataFrame(numbers, index=ids, columns=list(data.names[first:]), copy=False))
+
+
+def _fill_blank_half(matrix: Floats) -> None:
+    """If only one triangle was written, the other is its mirror image."""
+    for half in matrix, matrix.T:
+        if len(half) > 1 and all(np.isnan(row[i + 1 :]).all() for i, row in enumerate(half)):
+            for i, row in enumerate(half):
+                row[i], row[i + 1 :] = np.nan_to_num(row[i]), half[i + 1 :, i]
 
 
 def _numbers(source: Source, column: Any, position: int) -> Floats:

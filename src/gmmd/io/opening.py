@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -9,12 +10,14 @@ import numpy as np
 
 from gmmd.errors import InputError
 from gmmd.io.file import File
+from gmmd.io.names import fold
 from gmmd.io.objects import as_source, is_frame
 from gmmd.io.source import Source
 from gmmd.limits import check_limit
 from gmmd.workers import Workers
 
 _PATHS = (str, os.PathLike, File)
+_DESIGN_NAMES = ["group", "treatment"]  # as mothur calls the columns of a design file
 
 
 def members(data: Any, is_labelled: bool) -> dict[Hashable, Any] | None:
@@ -53,25 +56,70 @@ class Opener:
         self.workers, self.labels, self.notes = workers, labels, list[str]()
 
     def with_metadata(
-        self, items: Mapping[Hashable, Any], metadata: Any, layer: str | None, obsm: str | None
+        self,
+        items: Mapping[Hashable, Any],
+        metadata: Any,
+        layer: str | None,
+        obsm: str | None,
+        by: Any = None,
     ) -> tuple[dict[Hashable, Source], Source | None]:
+        """A table is turned if its columns are the IDs of the metadata, or of the labels in `by`."""
         sources = {label: self(item, layer, obsm, share=len(items)) for label, item in items.items()}
-        return sources, None if metadata is None else self(metadata)
+        metadata = None if metadata is None else self._metadata(metadata, next(iter(sources.values())))
+        tables = {label: own for label, own in sources.items() if own.is_named and not own.is_array}
+        if not tables or (metadata is None and not hasattr(by, "keys")) or (metadata and metadata.is_array):
+            return sources, metadata
+        from gmmd.io import orientation
 
-    def __call__(
-        self, item: Any, layer: str | None = None, obsm: str | None = None, share: int = 1
-    ) -> Source:
+        if metadata is None:
+            keys, known_in = orientation.keys_of_labels(by), "`by=`"
+        else:
+            keys = list(orientation.keys_in(metadata, range(len(metadata.names)), self.workers))
+            known_in = "the metadata" if metadata.title == Source.title else metadata.title
+        for label, table in tables.items() if keys else ():
+            sources[label] = (
+                self._noted(orientation.turned_to_fit(table, keys, known_in, self.workers)) or table
+            )
+        return sources, metadata
+
+    def _metadata(self, item: Any, data: Source) -> Source:
+        """mothur's design files may be parted by spaces, and may start with a sample in place of names."""
+        metadata = self(item, is_metadata=True)
+        if not metadata.is_text or data.ids is None or not metadata.is_named or len(metadata.names) > 2:
+            return metadata
+        file, words = item if isinstance(item, File) else File(item), metadata.names[0].split()
+        is_spaced = len(metadata.names) == 1 < len(words)
+        first = words[0] if is_spaced else metadata.names[0]
+        has_names = first not in map(str, data.ids)
+        if (has_names and not (is_spaced and first.lower() == "group")) or file.path == "-" or file.header:
+            return metadata
+        self.notes.pop()
+        metadata = self(replace(file, sep=" " if is_spaced else file.sep, header=None if has_names else 0))
+        return metadata if has_names or len(metadata.names) != 2 else replace(metadata, names=_DESIGN_NAMES)
+
+    def __call__(self, item: Any, layer: str | None = None, obsm: str | None = None, **wishes: Any) -> Source:
+        """The wishes are those of a file's `Request`."""
         if isinstance(item, _PATHS):
             from gmmd.io.formats import read
 
             file = item if isinstance(item, File) else File(item)
-            source, note = read(file, layer, obsm, workers=self.workers, labels=self.labels, share=share)
+            source, note = read(file, layer, obsm, workers=self.workers, labels=self.labels, **wishes)
             self.notes.append(note)
         else:
             source = as_source(item, layer, obsm)
+        if not source.is_array and "label" in map(fold, source.names[:2]):
+            from gmmd.io.mothur import counts_only
+
+            source = self._noted(counts_only(source, self.workers)) or source
         if source.lists:
             from gmmd.io.vectors import spread
 
             source = spread(source, self.workers)
         check_limit("columns", len(source.names))
         return source
+
+    def _noted(self, change: tuple[Source, str] | None) -> Source | None:
+        if change is None:
+            return None
+        self.notes.append(change[1])
+        return change[0]

@@ -24,6 +24,30 @@ _HEAD_CHARACTERS = 200_000
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 
 
+def requoted(text: str, sep: str) -> str:
+    r"""With `""` for R's `\"`, in the records that make sense only that way: `"C:\"` is a whole field."""
+    if '\\"' not in text:
+        return text
+    return _record_pattern(sep).sub(
+        lambda own: own[0].replace('\\"', '""') if own.lastgroup else own[0], text
+    )
+
+
+def _record_pattern(sep: str) -> re.Pattern[str]:
+    sep, space = re.escape(sep), "" if sep == " " else " *+"
+    closed, unclosed = [], []  # the text may end within a field
+    for inside in r'(?:[^"]++|"")*+', r'(?:[^"\\]++|\\"?)*+':
+        field = rf'(?>{space}"{inside}"{space}|[^"\n{sep}]*+)'
+        closed.append(rf"(?:{field}{sep})*+{field}(?:\n|\Z)")
+        unclosed.append(rf'(?:{field}{sep})*+{space}"{inside}\Z')
+    return re.compile(rf"{closed[0]}|(?P<r>{closed[1]})|{unclosed[0]}|(?P<open>{unclosed[1]})|.*\n?")
+
+
+def _tidied(lines: Iterator[str], sep: str) -> Iterator[str]:
+    while batch := "".join(itertools.islice(lines, _HEAD_LINES)):
+        yield from io.StringIO(requoted(batch.replace("\0", ""), sep))
+
+
 @dataclass(frozen=True)
 class Text:
     content: Content
@@ -68,7 +92,7 @@ class Text:
         return lines
 
     def records(self, lines: Iterable[str], sep: str, skipped: int = 0) -> Iterator[Record]:
-        reader = csv.reader((line.replace("\0", "") for line in lines), delimiter=sep, skipinitialspace=True)
+        reader = csv.reader(_tidied(iter(lines), sep), delimiter=sep, skipinitialspace=True)
         end = skipped
         try:
             for fields in reader:
@@ -85,7 +109,7 @@ class Text:
         """The separator, and the first records under it."""
         lines = self.head(header or 0)
         if lines and (hint := _EXCEL_HINT.fullmatch(lines[0])) and hint[1] in SEPARATORS:
-            sep, lines[0] = sep or hint[1], ""
+            sep, lines[0] = sep or hint[1], "\n"
         sep = sep or self._separator(lines[max((header or 0) - 1, 0) :])
         records = list(self.records(lines, sep))
         if not records:
