@@ -152,6 +152,7 @@ PLACES = {"Chr": 1, "Start": [5, 70, 900], "End": [9, 90, 990], "Strand": "+", "
 TALL_FILES = {
     "plain": TALL.to_csv(index_label="taxon"),
     "taxonomy": TALL.assign(taxonomy=LINEAGES).to_csv(sep="\t", index_label="#OTU ID"),
+    "totals": pd.concat([TALL, TALL.sum().to_frame("Total").T]).assign(total=99).to_csv(),
     "ranks": TALL.assign(**RANKS).to_csv(na_rep="NA"),
     "names from R": TALL.set_axis(["X1.a", "s2", "X007", "s.4"], axis=1).to_csv(sep="\t", index_label=False),
     "decimal commas": TALL.astype(float).to_csv(sep=";", decimal=","),
@@ -240,6 +241,10 @@ def test_a_shared_table_in_any_form(save):
     metadata = pd.DataFrame({"sample": GROUPS, "group": SITES})[::-1]
     for data in shared(), shared().set_index("Group"), File(save(shared().to_csv()), id_column="Group"):
         assert_counts(read_samples(data, "group", metadata=metadata), GROUPS)
+
+
+def test_words_beside_the_otus_are_labels_only():
+    assert_counts(read_samples(shared().assign(site=SITES, tube=list("uvwx")), "site"), GROUPS)
 
 
 @pytest.mark.parametrize("repeats_names", [False, True])
@@ -370,6 +375,7 @@ def test_qiime_missing_values(save):
         ("#q2:missing\tblank\tno-missing", "'note', line 4 .* no-missing"),
         ("#q2:types\tnumeric", "'region', line 8 .* 'EU', but #q2:types says numeric"),
         ("#q2:types\ttext", "Line 2 .* 'text'"),
+        ('#q2:types\nt\t"EU', "Line 3 .* never closed"),
         ("#q2:units\tkg", "Line 2 .* '#q2:units'"),
         ("#q2:types\nt\tEU\tok\tmore", "Line 3 .* 4 fields"),
     ],

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from gmmd.arrays import without
 from gmmd.errors import bad_file, flag, listing, unknown
 from gmmd.io import delimited
 from gmmd.io.content import Content, Request
 from gmmd.io.names import fold
 from gmmd.io.source import Source
 from gmmd.io.text import Text
+from gmmd.io.turning import are_numbers, first_rows, texts_of
 from gmmd.workers import Workers
 
 _COUNT = r"num(otus|asvs|phylos|taxa)"
@@ -55,27 +57,29 @@ def read_shared(request: Request) -> tuple[Source, list[str]]:
 
 
 def counts_only(source: Source, workers: Workers) -> tuple[Source, str] | None:
-    """If any table is laid out as a shared file: its OTUs, with `Group` as the rows' IDs, and a note."""
-    names = list(map(fold, source.names[:4]))
-    last = next((j for j, name in enumerate(names) if re.fullmatch(_COUNT, name)), 0)
-    if "label" not in names[:last]:
+    """If any table has the columns of a shared file: its OTUs, with `Group` as the rows' IDs, and a note."""
+    places = {fold(name).replace(" ", ""): j for j, name in reversed(list(enumerate(source.names)))}
+    count = next((j for name, j in places.items() if re.fullmatch(_COUNT, name)), None)
+    if count is None or "label" not in places:
         return None
-    chosen = [names.index(name) for name in ("label", "group") if name in names[:last]]
-    pieces = source.read(np.array(chosen)).then(
-        lambda chunk: [chunk.column(j).tolist() for j in range(len(chosen))]
-    )
-    labels, *groups = (
-        [cell for piece in own for cell in piece] for own in zip(*pieces.results(workers), strict=True)
-    )
-    if len(distinct := list(dict.fromkeys(map(str, labels)))) > 1:
-        raise bad_file(
-            f"There are the labels {listing(distinct, 20)} in {source.title}, {_SEVERAL}. Keep the rows of one."
-        )
-    counts = replace(source.select(range(last + 1, len(names := list(source.names)))), is_bare=True)
-    if groups and not source.has_chosen_ids:
-        name = names[chosen[1]]
-        counts = replace(counts, ids=pd.Index(groups[0], dtype=object, name=name), index_names=[name])
-    return (
-        counts,
-        f"The columns {listing(names[: last + 1])} of {source.title} are mothur's own, and are not compared.",
-    )
+    if len(labels := list(dict.fromkeys(_cells(source, places["label"], workers)))) > 1:
+        fault = f"There are the labels {listing(labels, 20)} in {source.title}, {_SEVERAL}"
+        raise bad_file(f"{fault}. Keep the rows of one.")
+    first = first_rows(source, range(len(source.names)), workers)
+    words = [
+        j for j in np.flatnonzero(first.slots < 0).tolist() if not are_numbers(texts_of(first.column(j)))
+    ]
+    own = (places[name] for name in ("label", "group", "unnamed:0") if name in places)
+    unused = sorted({count, *own, *words})
+    otus = source.select(without(np.arange(len(source.names)), unused).tolist())
+    otus = replace(otus, is_bare=True, obs=source.select(unused))
+    if "group" in places and not source.has_chosen_ids:
+        ids = pd.Index(_cells(source, places["group"], workers), dtype=object, name="Group")
+        otus = replace(otus, ids=ids, index_names=["Group"])
+    names = listing([source.names[j] for j in unused])
+    return otus, f"The columns {names} of {source.title} are not OTUs, and are not compared."
+
+
+def _cells(source: Source, position: int, workers: Workers) -> list[str]:
+    chunks = source.read(np.array([position])).results(workers)
+    return [text for chunk in chunks for text in texts_of(chunk.column(0))]

@@ -107,7 +107,7 @@ class Opener:
             self.notes.append(note)
         else:
             source = as_source(item, layer, obsm)
-        if not source.is_array and "label" in map(fold, source.names[:2]):
+        if not source.is_array and "label" in map(fold, [*source.names[:4], *source.names[-3:]]):
             from gmmd.io.mothur import counts_only
 
             source = self._noted(counts_only(source, self.workers)) or source

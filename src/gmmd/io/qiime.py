@@ -99,6 +99,10 @@ def read_metadata(request: Request) -> tuple[Source, list[str]]:
     names, rows = list(map(clean, header.fields)), [own for own in records if not _is_comment(own)]
     if not rows:
         raise InputError(f"{title} has column names but no rows.")
+    if (last := records[-1]).fields[-1].endswith("\n"):
+        raise bad_file(
+            f"Line {last.line} of {title} has a quotation mark that is never closed.", line=last.line
+        )
     if long := next((row for row in rows if _extra(row, len(names))), None):
         fault = f"has {len(long.fields)} fields, but the table has {len(names)}"
         raise bad_file(f"Line {long.line} of {title} {fault}.", line=long.line)

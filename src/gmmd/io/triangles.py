@@ -72,7 +72,7 @@ def read(request: Request) -> tuple[Distances, list[str]]:
             rows.append(_numbers(record, int(has_ids), notation, title))
     if len(rows[0]) and not has_diagonal:  # the first row would have no distances, so it was not written
         ids, rows = [None, *ids], [np.empty(0), *rows]
-    above = [clean(name) for name in head[start - 1].fields] if start else []
+    above = [clean(name) for name in head[start - 1].fields if name.strip()] if start else []
     names = above if len(above) >= len(rows) - 1 else []
     return Distances(mirrored(rows), _ids(ids if has_ids else None, names, len(rows), title)), []
 
@@ -105,4 +105,6 @@ def _ids(ids: list[Any] | None, names: list[str], size: int, title: str) -> list
         pairs = zip(ids, heads, strict=False)
         if len(heads) == count and all(own is None or head in (own, as_r_name(own)) for own, head in pairs):
             return [heads[0] if ids[0] is None else ids[0], *ids[1:]]
-    raise bad_matrix(f"The columns of {title} are not named as its rows are. It may be cut short.")
+    raise bad_matrix(
+        f"The columns of {title} are not named as its rows are. It may be cut short, or its diagonal not 0."
+    )

@@ -19,10 +19,11 @@ from gmmd.io.source import Chunk, Source
 from gmmd.workers import Workers
 
 _PROBE_ROWS = 200
+_TOTALS = ("total", "totals", "grand total", "sum")
 # What the field's tools write about each feature, and may be numbers.
 _ABOUT_FEATURES = re.compile(
     r"chr|start|end|strand|(gene )?length|(ncbi |clade )?tax(on|onomy)? ?id|entrez ?(gene)? ?(id)?|"
-    r"confidence|taxonomy|consensus ?lineage|total"
+    r"confidence|taxonomy|consensus ?lineage|total|sum"
 )
 
 
@@ -43,10 +44,10 @@ def are_serial(texts: list[str]) -> bool:
 
 
 def first_rows(source: Source, columns: Sequence[int], workers: Workers) -> Chunk:
-    chunk: Chunk
-    for chunk in filter(len, source.read(np.array(columns, int)).results(workers)):
-        return chunk.take(np.arange(min(len(chunk), _PROBE_ROWS)))
-    raise InputError(f"There are no rows in {source.title}.")
+    chunk: Chunk | None = next(filter(len, source.read(np.array(columns, int)).results(workers)), None)
+    if chunk is None:
+        raise InputError(f"There are no rows in {source.title}.")
+    return chunk.take(np.arange(min(len(chunk), _PROBE_ROWS)))
 
 
 def turned(
@@ -59,7 +60,7 @@ def turned(
     index = first.index if source.ids is None else source.ids
     # An unnamed index of numbers may be only what filtering left behind.
     has_index = bool(source.index_names) and (any(source.index_names) or index.dtype.kind != "i")
-    numeric = [j for j in others if _are_numbers(heads[j]) and not _ABOUT_FEATURES.fullmatch(fold(names[j]))]
+    numeric = [j for j in others if are_numbers(heads[j]) and not _ABOUT_FEATURES.fullmatch(fold(names[j]))]
     if 0 in numeric and (samples is None or (are_serial(heads[0]) and not has_index)):
         numeric.remove(0)
     if samples is None:
@@ -74,7 +75,12 @@ def turned(
     distinct = [j for j in about if len(set(heads[j])) == len(first)]
     naming = [] if has_index else (distinct or about)[:1]
     matrix, features = _read(source, list(samples), naming, workers)
-    said = f"{len(samples):,} samples of {matrix.shape[1]:,} features"
+    total = features.pop() if features and fold(features[-1]) in _TOTALS else ""
+    matrix = matrix[:, :-1] if total else matrix
+    said = (
+        f"{len(samples):,} samples of {matrix.shape[1]:,} features"
+        + f", without the row {total!r}" * bool(total)
+    )
     if unused := [names[j] for j in about if j not in naming]:
         said += f", without the column{'s' * (len(unused) > 1)} {listing(unused, 12)}"
     if totals := {own.rpartition("|")[0] for own in features}.intersection(filter(None, features)):
@@ -82,7 +88,7 @@ def turned(
     return replace(measurements(matrix, list(samples.values()), features), title=source.title), said
 
 
-def _are_numbers(texts: list[str]) -> bool:
+def are_numbers(texts: list[str]) -> bool:
     filled = list(islice((text for text in texts if text.lower() not in NO_NUMBER), 20))
     return 2 * sum(map(is_number, filled)) > len(filled)
 
