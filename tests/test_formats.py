@@ -566,13 +566,14 @@ def test_a_merged_cell_holds_for_its_rows(save):
     assert samples.rows_left_out == {"with a blank label": 1}
 
 
-def test_merged_cells_in_opendocument(save):
+@pytest.mark.parametrize("span", [2, 4])
+def test_merged_cells_in_opendocument(save, span):
     def cell(text, rows=1):
         facts = f'office:value-type="string" table:number-rows-spanned="{rows}"'
         return f"<table:table-cell {facts}><text:p>{text}</text:p></table:table-cell>"
 
     covered, empty = "<table:covered-table-cell/>", '<table:table-cell table:number-columns-repeated="2"/>'
-    rows = [cell("site"), cell("gut", 2), covered, cell("palm", 2), covered]
+    rows = [cell("site"), cell("gut", span), covered, cell("palm", 2), covered]
     body = "".join(
         f"<table:table-row>{empty}{row}{cell(x)}</table:table-row>"
         for row, x in zip(rows, ["x", 0.5, 1.5, 2.5, 3.5], strict=True)

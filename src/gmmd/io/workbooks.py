@@ -42,8 +42,9 @@ def _fill_down(rows: Sheet, merges: list[Merge]) -> None:
     is_filled = [any(cell != "" for cell in row) for row in rows] if merges else []
     for (top, left), (bottom, _) in merges:
         for row in range(top + 1, min(bottom + 1, len(rows))):
-            if is_filled[row] and left < len(rows[row]):
-                rows[row][left] = rows[top][left]
+            if left >= len(rows[row]) or rows[row][left] not in ("", rows[top][left]):
+                break  # pandas writes merges that run on over the next group
+            rows[row][left] = rows[top][left] if is_filled[row] else ""
 
 
 def _ods_content(stored: io.BytesIO) -> bytes:
