@@ -160,6 +160,7 @@ def test_the_fields_text_files(folder, content, kind, metadata):
     assert_sound_or_refused(saved(folder, content), metadata=folder / "fuzzed")
 
 
+@pytest.mark.filterwarnings("ignore:Element .* without encoding metadata")
 @quick
 @given(st.sampled_from(["HDF5", "artifact"]).flatmap(lambda form: damaged(BIOM[form], st.binary(max_size=3))))
 def test_the_fields_binary_files(folder, content):

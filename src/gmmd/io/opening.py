@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gmmd.errors import InputError
+from gmmd.io.content import expanded
 from gmmd.io.file import File
 from gmmd.io.names import fold
 from gmmd.io.objects import as_source, is_frame
@@ -85,13 +86,15 @@ class Opener:
     def _metadata(self, item: Any, data: Source) -> Source:
         """mothur's design files may be parted by spaces, and may start with a sample in place of names."""
         metadata = self(item, is_metadata=True)
-        if not metadata.is_text or data.ids is None or not metadata.is_named or len(metadata.names) > 2:
+        if not metadata.is_text or data.ids is None or len(metadata.names) > 2:
             return metadata
-        file, words = item if isinstance(item, File) else File(item), metadata.names[0].split()
-        is_spaced = len(metadata.names) == 1 < len(words)
-        first = words[0] if is_spaced else metadata.names[0]
-        has_names = first not in map(str, data.ids)
-        if (has_names and not (is_spaced and first.lower() == "group")) or file.path == "-" or file.header:
+        file, is_spaced = item if isinstance(item, File) else File(item), len(metadata.names) == 1
+        words = metadata.names[0].split() if is_spaced else list(metadata.names)
+        is_settled = file.header is not None or not expanded(file.path).is_file()  # a pipe is read only once
+        if is_settled or len(words) < 2 or words == ["0", "1"]:
+            return metadata
+        has_names = words[0] not in map(str, data.ids)
+        if has_names and not (is_spaced and words[0].lower() == "group"):
             return metadata
         self.notes.pop()
         metadata = self(replace(file, sep=" " if is_spaced else file.sep, header=None if has_names else 0))
