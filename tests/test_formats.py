@@ -393,9 +393,9 @@ def test_qiime_metadata_as_data(save):
 
 
 def test_an_ordinary_table_that_starts_with_id(save):
-    text = "id\tg\tx\nu\ta\t0.5\nv\ta\t1\nw\tb\t2\nx\tb\t3\ny\tNA\t4\nz\tNA\t5\n"
-    assert labels(read_samples(save(text), "g")) == list("aabb")
-    assert labels(read_samples(ROWS, "g", metadata=File(save(text), sep="tab"))) == list("aabb")
+    text = "id\tg\tx\nu\t1\t0.5\nv\t1\t1\nw\t2\t2\nx\t2\t3\ny\tNA\t4\nz\tNA\t5\n"
+    assert labels(read_samples(save(text), "g")) == list("1122")
+    assert labels(read_samples(ROWS, "g", metadata=File(save(text), sep="tab"))) == list("1122")
     with pytest.raises(InputError, match=r"Line 7 .* cut short"):
         read_samples(save(text[:-3]), "g")
 
