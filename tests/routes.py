@@ -66,6 +66,13 @@ COLUMNS = {
     "price": lambda rng, n, _: [f"${value:,.2f}" for value in rng.lognormal(6, 2, n)],
     "weight": lambda rng, n, _: [f"{value:.1f} kg" for value in rng.normal(70, 9, n)],
     "children": lambda rng, n, _: [[0, 1, 2, "3+"][code] for code in rng.integers(4, size=n)],
+    "sex": lambda rng, n, _: late(rng, rng.choice(["Male", "Female"], n), "male"),
+    "city": lambda rng, n, _: [f"city {code}" for code in rng.zipf(1.3, n)],
+    "lap": lambda rng, n, _: [f"{time // 60}:{time % 60:02}" for time in rng.integers(50, 400, n)],
+    "vector": lambda rng, n, _: blanked(rng, [str(row) for row in rng.normal(size=(n, 3)).tolist()]),
+    "dt": lambda rng, n, _: stamps(rng, n).strftime("%Y%m%d").astype(int),
+    "site_id": lambda rng, n, _: rng.integers(3, size=n),
+    "coded": lambda rng, n, _: np.where(rng.random(n) < 0.1, -999, rng.normal(size=n)),
     "late blank": lambda rng, n, _: late(rng, rng.integers(9, size=n), None),
     "late dash": lambda rng, n, _: late(rng, rng.normal(size=n), rng.choice(["-", "N/A", "?"])),
     "late level": lambda rng, n, _: late(rng, rng.choice(["u", "v"], n), "w"),
@@ -75,7 +82,9 @@ COLUMNS = {
 REFUSED = {
     "late word": lambda rng, n, _: late(rng, rng.normal(size=n), "error"),
     "late infinity": lambda rng, n, _: np.r_[rng.normal(size=n - 1), np.inf],
-    "sex": lambda rng, n, _: late(rng, rng.choice(["Male", "Female"], n), "male"),
+    "SEQN": lambda rng, n, _: 7000 + rng.integers(1, 300, n).cumsum(),
+    "wave": lambda rng, n, group: group + 5,
+    "rating": lambda rng, n, _: late(rng, rng.integers(1, 6, n), "ERR"),
     "tank": lambda rng, n, group: [f"t{g}-{k}" for g, k in zip(group, rng.integers(5, size=n), strict=True)],
 }
 
@@ -110,6 +119,8 @@ def draw(seed):
         options["columns"] = [*names[:3], "base"]
     elif rng.random() < 0.15:
         options["exclude"] = names[0]
+    if rng.random() < 0.3:
+        options["na_values"] = [-999, "ERR", "err*"]
     if rng.random() < 0.15:
         options["groups"] = [str(label) for label in frame.arm.unique()[:2]]
     return frame, options

@@ -345,7 +345,7 @@ def test_a_chunk_never_ends_within_quotes(save, monkeypatch, rows):
 
 def test_two_files_in_different_units(save):
     files = [save(f"m\n5.2 {unit}\n7.5 {unit}\n", f"{unit}.csv") for unit in ("kg", "g")]
-    with pytest.raises(InputError, match="'g' in one table and in 'kg' in another"):
+    with pytest.raises(InputError, match="in 'g' and values in 'kg'"):
         read_samples(files)
 
 

@@ -19,9 +19,7 @@ from gmmd.arrays import as_dense, is_sparse
 from gmmd.data.samples import read_samples
 from gmmd.errors import InputError
 from gmmd.io.file import File
-from gmmd.io.opening import Opener
 from gmmd.output import check_writable, input_files
-from gmmd.workers import Workers
 
 IDS, TAXA, SITES = ["1-a", "s2", "007", "s 4"], ["t1", "t2", "t3"], ["gut", "gut", "palm", "palm"]
 COUNTS = np.array([[1, 0, 30], [2, 5, 0], [3, 0, 7], [4, 9, 9]])
@@ -187,8 +185,7 @@ def test_frames_are_turned(frame):
 @pytest.mark.parametrize("kind", [dict, pd.Series])
 def test_labels_by_id_turn_a_table(kind):
     by = kind(dict(zip(IDS, SITES, strict=True)))
-    sources, _ = Opener(Workers()).with_metadata({None: TALL}, None, None, None, by)
-    assert_counts(read_samples(sources[None], by))
+    assert_counts(read_samples(TALL, by))
 
 
 def test_turning_drops_no_column_in_silence():

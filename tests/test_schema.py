@@ -63,7 +63,7 @@ def test_later_data_that_do_not_fit(schema):
 
 def test_a_cut_or_newer_file_is_refused(schema, tmp_path):
     schema.save(path := tmp_path / "schema.json")
-    for text in path.read_text()[:-9], json.dumps(json.loads(path.read_text()) | {"version": 2}), "[]":
+    for text in path.read_text()[:-9], json.dumps(json.loads(path.read_text()) | {"version": 3}), "[]":
         path.write_text(text)
         with pytest.raises(gmmd.InputError, match="not a schema that can be read"):
             gmmd.Schema.load(path)

@@ -220,7 +220,7 @@ def test_anndata():
         (X, {"by": list("aabb")}, "4 labels for 8 rows"),
         (X, {"by": "g"}, "no named columns"),
         (X, {"by": LABELS, "groups": ["a", "q"]}, "no group 'q'"),
-        (X, {"by": LABELS, "missing": "fill"}, "'keep', 'drop' or 'raise'"),
+        (X, {"by": LABELS, "missing": "fill"}, "'keep', 'drop', 'zero', 'raise'"),
         (X, {"by": LABELS, "layer": "counts"}, "only to AnnData"),
         (X, {"by": LABELS, "metadata": FRAME}, "is not used"),
         (FRAME, {"by": "bacth"}, "Did you mean 'batch'"),

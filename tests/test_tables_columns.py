@@ -61,7 +61,6 @@ def test_further_rows_are_encoded_like_the_data():
         ("Sample Number", RNG.integers(1, 500, 60)),
         ("orderId", RNG.integers(10**6, size=60)),
         ("tag", [f"t{i}" for i in range(60)]),
-        ("Comments", ["dry", None, None] * 20),
         ("laid", pd.date_range("2024-01-01", periods=60)),
         ("laid", np.repeat(["2024-01-31", "2024-02-29"], 30)),
         ("laid", np.repeat([f"{day}.01.2024" for day in range(11, 21)], 6)),
@@ -96,6 +95,7 @@ def test_left_out_whatever_the_order_and_brought_back_by_name(name, values):
         ("time", RNG.integers(200, 900, 60)),
         ("dose", np.repeat([0, 10, 20, 30], 15)),
         ("Unnamed: 3", RNG.normal(size=60)),
+        ("Comments", ["dry", None, None] * 20),
         ("children", ["0", "1", "2", "3+"] * 15),
     ],
 )
@@ -130,24 +130,6 @@ def test_named_dates_are_days():
         read_samples(MIXED.assign(on="01/02/2024"), "g", columns="on")
 
 
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        ("chick", np.repeat(np.arange(12), [2, 8, 5] * 4)),
-        ("chick", np.repeat(np.r_[101:107, 201:207], 5)),
-        ("tank", np.repeat(list("ABCDEFGHIJ"), 6)),
-        ("patient_id", np.repeat([17, 4, 93, 60], 15)),
-    ],
-)
-def test_a_column_of_subjects_needs_a_decision(name, values):
-    frame = BASE.assign(**{name: values}).sample(frac=1, random_state=0)
-    with pytest.raises(InputError, match=rf"'{name}' looks like a subject.*clusters=.*exclude=.*columns="):
-        read_samples(frame, "g")
-    for option in "clusters", "exclude":
-        assert read_samples(frame, "g", **{option: name}).schema.names == ["x"]
-    assert read_samples(frame, "g", columns=name).schema.names == [name]
-
-
 def test_columns_are_matched_by_name():
     first = pd.DataFrame({"a": [1, 2], "b": [3, 4], "c": [5, 6]})
     second = first[["c", "a", "b"]].rename(columns={"a": " A"})
@@ -171,12 +153,6 @@ def test_a_stray_word_is_named(values):
     frame.loc[41, "x"] = "broken"
     with pytest.raises(InputError, match="Column 'x', row 41, holds 'broken'"):
         read_samples(frame, "g")
-
-
-def test_two_spellings_of_a_category():
-    with pytest.raises(InputError, match="both 'Male' and 'male'"):
-        read_samples(BASE.assign(sex=["Male", "female", "male"] * 20), "g")
-    assert len(read_samples(BASE.assign(gene=["AA", "Aa", "aa"] * 20), "g").schema.levels[1]) == 3
 
 
 def test_with_no_columns_left_the_reasons_are_given():

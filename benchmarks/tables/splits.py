@@ -4,6 +4,7 @@ Those two have names and forms drawn from the lists here. In the changed version
 is also shifted or corrupted, and named like bookkeeping. A question counts as neither answer.
 """
 
+import re
 import tempfile
 from collections import Counter
 from functools import partial
@@ -57,6 +58,8 @@ MISLEADING = [
     "Sample Number",
     "key",
 ]
+
+_OWN_BOOKKEEPING = re.compile(r"rownames|.*id|.*nr|subject|school|firm|year|month|date", re.IGNORECASE)
 
 # Each takes a generator and the two files' lengths.
 RECORDS = {
@@ -125,13 +128,14 @@ CHANGES = {
 
 
 def measurements(frame: pd.DataFrame) -> list[str]:
-    """Columns of numbers with at least five values, but for counters and the table's own IDs."""
-    numbers = frame.select_dtypes("number").drop(columns=["rownames", "id", "ID"], errors="ignore")
+    """Columns of numbers with at least five values, but for the table's own counters, IDs and years."""
+    numbers = frame.select_dtypes("number")
     is_counter = numbers.apply(lambda own: own.dropna().is_unique and np.ptp(own.dropna()) < 2 * len(own))
+    is_varied = (numbers.nunique() >= 5) & (numbers.notna().mean() > 0.8)
     return [
         name
         for name in numbers
-        if numbers[name].nunique() >= 5 and numbers[name].notna().mean() > 0.8 and not is_counter[name]
+        if is_varied[name] and not (is_counter[name] or _OWN_BOOKKEEPING.fullmatch(name))
     ]
 
 

@@ -28,7 +28,9 @@ def with_names(
             value = next((value for value in names if "," in value and lacking in names[value]), None)
             if value is None or len(names[value]) == 1:
                 raise faults.get(value or "", error) from None
-            if not all(Path(path).is_file() for path in paths):  # a pipe cannot be read again
+            if not all(
+                Path(path).is_file() or Path(path).is_dir() for path in paths
+            ):  # a pipe cannot be read again
                 advice = r"Write \, for a comma within a name."
                 raise InputError(f"{error} {advice}", error.kind, **error.fields) from None
             faults[value], names[value] = error, [value]

@@ -23,7 +23,7 @@ _DATE = re.compile(
     rf"(19|20)\d\d[-/](\d\d|w\d\d)|(19|20)\d\d[- ]?q[1-4]|\d\d?/(19|20)\d\d|\d{{8}}t\d{{6}}z?|"
     rf"\d{{1,2}}(st|nd|rd|th|\.)?[- /]?{_MONTH}([- /,]*\d{{2,4}})?|"
     rf"{_MONTH}[- /]\d{{1,4}}(st|nd|rd|th)?(,? \d{{4}})?)"
-    rf"(,?[ t]{_CLOCK})?|{_CLOCK}",
+    rf"(,?[ t]{_CLOCK})?|(?=.*[-+zct]){_CLOCK}",
     re.IGNORECASE,
 )
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|datum|fecha|dob)( .*)?")
@@ -85,9 +85,9 @@ def numbers_are_dates(name: str, values: Floats, is_whole: bool) -> bool | None:
     for unit in 1, 1e3, 1e6, 1e9:
         if 6e8 * unit <= low <= high <= 2.2e9 * unit:
             is_timed = bool(_TIME_NAME.fullmatch(own))
-            if is_named or (is_timed and low > 1.4e9 * unit and high < 1.05 * low):
+            if (is_named or (is_timed and low > 1.4e9 * unit)) and high < 1.05 * low:
                 return True
-            return False if is_timed or high - low >= 3600 * unit else None
+            return False if is_named or is_timed or high - low >= 3600 * unit else None
     return False if is_named else None
 
 

@@ -93,7 +93,7 @@ class Judge:
                 return sure("it nests in the groups")
             if clusters is None:
                 return Verdict(Standing.SEPARATING, "no value of it is in two groups")
-        if alone is not MEASURED or holding.kind not in (Kind.NUMBERS, Kind.CATEGORIES):
+        if alone is not MEASURED or holding.words or holding.kind not in (Kind.NUMBERS, Kind.CATEGORIES):
             return alone
         found = (
             self.nesting.of_words(census)
@@ -101,7 +101,8 @@ class Judge:
             else self.nesting.of_numbers(name, census, holding.is_whole)
         )
         if (
-            found is CONSTANT
+            found is not None
+            and found.reason == CONSTANT.reason
             and self.groups.name
             and share_a_word(name, [self.groups.name, *self.groups.labels])
         ):

@@ -121,7 +121,10 @@ class Nesting:
         if is_far_out or is_key or (is_flat and spans.all()):
             reason = "its values follow on from one group to the next, as record numbers and dates do"
             return self._constant(census) or Verdict(Standing.SEPARATING, reason, True)
-        return self._constant(census) if is_whole else None
+        is_filled = census.counts.sum() >= 0.9 * self.sizes.sum()
+        if not (is_whole and is_filled and self._constant(census)):
+            return None
+        return CONSTANT._replace(is_weak=not values[0])  # a species may be in just one group
 
     def _constant(self, census: Census) -> Verdict | None:
         if len(census.values) != self.n_groups or len(set(census.ends[0].tolist())) != self.n_groups:

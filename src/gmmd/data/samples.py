@@ -86,9 +86,8 @@ class Opened(NamedTuple):
         data, labels = attached(data, given)
         opener = Opener(workers, possible_names(*labels.values()))
         items = members(data, given["by"] is not None) or {None: data}
-        opened = opener.with_metadata(
-            items, options.get("metadata"), options.get("layer"), options.get("obsm")
-        )
+        metadata, layer, obsm, na_values = map(options.get, ("metadata", "layer", "obsm", "na_values"))
+        opened = opener.with_metadata(items, metadata, layer, obsm, given["by"], markers_of(na_values))
         return cls(
             *opened, {name: own for name, own in labels.items() if own is not given[name]}, opener.notes
         )
@@ -117,7 +116,11 @@ def read_samples(
         raise bad_option(f"{flag('missing')} is one of {listing(MISSING)}, not {missing!r}.")
     labels = {"by": by, "strata": strata, "clusters": None if clusters is False else clusters}
     if not isinstance(data, Opened):
-        data = Opened.of(data, workers, labels | {"metadata": metadata, "layer": layer, "obsm": obsm})
+        data = Opened.of(
+            data,
+            workers,
+            labels | {"metadata": metadata, "layer": layer, "obsm": obsm, "na_values": na_values},
+        )
     labels, markers, groups = labels | dict(data.labels), markers_of(na_values), as_list(groups)
     columns, include, exclude = as_list(columns), as_list(include) or [], as_list(exclude) or []
     names, wanted = possible_names(*labels.values()), None if columns is None else columns + include

@@ -81,7 +81,11 @@ def unit_of(name: str, texts: Sequence[str], cells: Floats) -> str:
     has_fractions = any("." in own[1] for own in found)
     known = [unit for unit in units if _KNOWN.fullmatch(unit) or unit in _SECONDS]
     # A few doses such as "500 mg" and "1 g" are levels, and so are seats such as "12A" and "12G".
-    if len(known) > 1 and 2 * len(known) > len(units) and (len(found) > 12 or has_fractions):
+    if (
+        len(known) > 1
+        and 2 * len(known) > len(units)
+        and (len(found) > min(12, cells.sum() / 2) or has_fractions)
+    ):
         raise two_units(name, *sorted(known)[:2])
     commonest = sum(own[2].lower() == units[0].lower() for own in found)
     is_shared = commonest == len(texts) or commonest >= max(5, 0.9 * len(found))

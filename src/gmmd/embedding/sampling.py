@@ -46,6 +46,17 @@ def without_twins(rows: AnyArray) -> AnyArray:
     return with_values(rows, lambda own: np.where(np.isin(single, np.unique(copies)), single, own))
 
 
+def without_near_ties(squared: Floats) -> Floats:
+    """The same for squared distances, which show it as many ties, as many near ones, and then a wide gap."""
+    if (ties := squared.size - np.count_nonzero(squared) - len(squared)) <= 0 or not squared.any():
+        return squared
+    apart = squared[squared > 0]
+    usual = np.partition(apart, rank := len(apart) * 19 // 20)[rank]
+    near = np.count_nonzero(apart < 1e-8 * usual)
+    is_rounding = 0 < near <= 2 * ties and near == np.count_nonzero(apart < 1e-6 * usual)
+    return np.where(squared < 1e-8 * usual, 0, squared) if is_rounding else squared
+
+
 def sample_of_matrix(matrix: Precomputed, in_use: Ints, workers: Workers) -> Ints:
     """The same for a precomputed matrix, whose rows are sorted by their sums."""
     sums = workers.here(partial(matrix.row_sums, in_use), slices(0, len(in_use), (1 << 19) // len(in_use)))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, Ints, Mask
-from gmmd.embedding.sampling import evenly, sample_of, sample_of_matrix, without_twins
+from gmmd.embedding.sampling import evenly, sample_of, sample_of_matrix, without_near_ties, without_twins
 from gmmd.embedding.scaling import Scaling
 from gmmd.errors import past_limit
 from gmmd.geometry import metrics
@@ -38,7 +38,7 @@ class Space(ABC):
     @cached_property
     def squared(self) -> Floats:
         """Squared distances among a few rows, with exact zeros for equal ones."""
-        return self.geometry.among(self.landmarks(MEDIAN_ROWS))
+        return without_near_ties(self.geometry.among(self.landmarks(MEDIAN_ROWS)))
 
     @cached_property
     def median(self) -> float:
@@ -46,7 +46,9 @@ class Space(ABC):
         rows = self.landmarks(MEDIAN_ROWS)
         # Half of the sample against the other half is as accurate as all of its pairs, at a quarter of the cost.
         squared = (
-            self.squared if self.count <= MEDIAN_ROWS else self.geometry.among(rows[::2], rows[1::2])
+            self.squared
+            if self.count <= MEDIAN_ROWS
+            else without_near_ties(self.geometry.among(rows[::2], rows[1::2]))
         ).ravel()
         zeros = squared.size - np.count_nonzero(squared)
         if zeros == squared.size:

@@ -58,10 +58,8 @@ class _Rule:
         return bool(self.pattern.fullmatch(text)) if number is None else number in self.numbers
 
     def among(self, values: AnyArray) -> AnyArray:
-        with np.errstate(over="ignore"):  # −999.9 in float32 is another number than in float64
-            return np.isin(
-                values, np.array(self.numbers, values.dtype if values.dtype.kind == "f" else float)
-            )
+        with np.errstate(over="ignore"):  # −999.9 may have been stored as float32, which is another number
+            return np.isin(values, np.r_[self.numbers, np.float32([own for own in self.numbers if own % 1])])
 
 
 def _number(notation: Notation, text: str) -> float | None:

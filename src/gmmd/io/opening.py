@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gmmd.errors import InputError
+from gmmd.io.blanks import Markers, blanked
 from gmmd.io.content import expanded
 from gmmd.io.file import File
 from gmmd.io.names import fold
@@ -62,7 +63,8 @@ class Opener:
         metadata: Any,
         layer: str | None,
         obsm: str | None,
-        by: Any = None,
+        by: Any,
+        markers: Markers,
     ) -> tuple[dict[Hashable, Source], Source | None]:
         """A table is turned if its columns are the IDs of the metadata, or of the labels in `by`."""
         sources = {label: self(item, layer, obsm, share=len(items)) for label, item in items.items()}
@@ -79,7 +81,8 @@ class Opener:
             known_in = "the metadata" if metadata.title == Source.title else metadata.title
         for label, table in tables.items() if keys else ():
             sources[label] = (
-                self._noted(orientation.turned_to_fit(table, keys, known_in, self.workers)) or table
+                self._noted(orientation.turned_to_fit(blanked(table, markers), keys, known_in, self.workers))
+                or table
             )
         return sources, metadata
 

@@ -78,8 +78,12 @@ def is_metadata(request: Request, lines: list[str]) -> bool:
     names, *rows = Text.of(request.content, file.encoding).records(lines[place:], sep)
     if any(_extra(row, len(names.fields)) for row in rows if not _is_comment(row)):
         return False  # as when R gives its row names no heading
-    return request.is_metadata or any(
-        _is_comment(row) and len(row.fields) < len(names.fields) for row in rows
+    short = [row for row in rows if len(row.fields) < len(names.fields)]
+    is_qiimes_own = bool(
+        re.search(r"[#-]", names.fields[0])
+    )  # R's users write SampleID too, and NA for a blank
+    return any(map(_is_comment, short)) or (
+        request.is_metadata and (is_qiimes_own or bool(short or comments))
     )
 
 

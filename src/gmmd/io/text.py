@@ -62,7 +62,8 @@ class Text:
             encoding = chardet.detect(head, max_bytes=len(head), include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise bad_file(
-                f"{content.title} is not a table: it is neither text nor a format that can be read."
+                f"{content.title} is not a table: it is neither text nor a format that can be read. "
+                f"If it is text with many control characters, name its {flag('encoding')}."
             )
         try:
             name = codecs.lookup(encoding).name

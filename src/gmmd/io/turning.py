@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gmmd.arrays import Floats, stack
-from gmmd.errors import InputError, bad_cell, bad_join, listing
+from gmmd.errors import InputError, bad_cell, bad_join, listing, pasted
 from gmmd.io.frames import is_missing
 from gmmd.io.names import fold
 from gmmd.io.notation import NO_NUMBER, clean, is_number
@@ -116,6 +116,9 @@ def _numbers(source: Source, samples: list[int], chunk: Chunk, start: int) -> Fl
         if None in parsed:
             row = parsed.index(None)
             where = source.locate(start + row) if source.locate else f"row {start + row}"
-            raise bad_cell(f"Column {name!r}, {where}, holds {texts[row]!r}, not a number.", column=name)
+            advice = f"Correct it or, if it is a blank, give {pasted({'na_values': [texts[row]]})}."
+            raise bad_cell(
+                f"Column {name!r}, {where}, holds {texts[row]!r}, not a number. {advice}", column=name
+            )
         numbers[:, place] = parsed
     return numbers
