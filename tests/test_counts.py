@@ -79,6 +79,19 @@ def test_depth_is_asked_about(rng, metric):
     assert "Totals" not in str(gmmd.compare(reads(rng), GROUPS, metric=metric, **FAST))
 
 
+@pytest.mark.parametrize("transform", ["proportions", "hellinger", "clr"])
+def test_no_transform_passes_depth_off_as_composition(rng, transform, tmp_path):
+    counts = rng.multinomial(np.repeat([2000, 20_000], 12), rng.dirichlet(np.full(60, 0.3)))
+    result = gmmd.compare(counts, GROUPS, transform=transform, **FAST)
+    assert result.pvalue > 0.05
+    assert result.columns()[0].adjusted_pvalue > 0.05
+    assert result.statistic == gmmd.estimate(counts, GROUPS, transform=transform)
+    result.report(tmp_path / "page.html")
+    assert "the larger p is given" in (tmp_path / "page.html").read_text("utf-8")
+    counts[12:, counts[0].argmax()] *= 2
+    assert gmmd.compare(counts, GROUPS, transform=transform, **FAST).pvalue <= 0.01
+
+
 def test_the_totals_of_plants_are_only_reported(rng):
     counts = reads(rng, (40, 120))
     result = gmmd.compare(counts, GROUPS, metric="braycurtis", **FAST)

@@ -68,8 +68,12 @@ def run(bench: Bench) -> None:
         for name, settings in table.select(READS).items():
             found = bench.simulate(name, partial(depth_trial, *settings), 1000)
             asked = (rate(own == 2).at_least(0.99) for own in found[:2])
-            rarefied = (false_positives(own, most=0.06) for own in found[2:5])
-            table.row(name, *asked, *rarefied, *(rate(own <= 0.05) for own in found[5:]))
+            rarefied = (false_positives(own, most=0.06) for own in found[2:])
+            table.row(
+                name,
+                *asked,
+                *rarefied,
+            )
     header = "Correlation", "Asked", "False positives", "With clusters=False"
     with bench.table("Null studies with a column of subjects", "Subjects × rows", *header) as table:
         for name, settings in table.select(STUDIES).items():

@@ -9,6 +9,7 @@ import numpy as np
 from gmmd import pipeline
 from gmmd.arrays import Floats
 from gmmd.data.factors import Factor
+from gmmd.data.samples import Opened
 from gmmd.engine.engines import Engine
 from gmmd.errors import bad_option
 from gmmd.geometry.metrics import Metric
@@ -134,7 +135,8 @@ def estimate(
         raise bad_option("gamma= and weights= belong to estimator='weighted'.")
     if kernels and estimator == "weighted":
         options = replace(options, kernels=[kernels[0].literal()])
-    samples, passes, _ = pipeline.settled(data, options, {"by": by, **table})
+    reading = {"by": by, **table}
+    samples, passes, _ = pipeline.settled(Opened.of(data, options.workers, reading), options, reading)
     shares = None if eta is None else _checked_eta(eta, samples.groups)
     if estimator == "weighted":
         return WeightedTest(passes.summary_with_row_means(shares), weights, gamma).as_printed()

@@ -1,5 +1,6 @@
 """The steps of a comparison, in order."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gmmd import questions
@@ -26,19 +27,47 @@ class Study(NamedTuple):
 @one_blas_thread()
 def compare(data: Any, options: Options, control: Any = None, **reading: Any) -> Result:
     """`control` is a group that a follow-up will need, so that a wrong name is refused before the test."""
-    samples, passes, independent = settled(data, options, reading | {"control": control})
-    method = options.method
+    opened, inputs = Opened.of(data, options.workers, reading), input_files(data, reading.get("metadata"))
+    result = _tested(settled(opened, options, reading | {"control": control}), options, inputs)
+    steps = options.counting(reading.get("transform"), reading.get("depth"))[0].steps
+    counts = result.samples.counts
+    if (
+        reading.get("transform")
+        and "rarefy" not in steps
+        and counts
+        and counts.are_reads
+        and result.totals_differ
+    ):
+        # Shallow rows are noisier and have more zeros under any transform, so a difference must outlast rarefying.
+        rarefied = _tested(
+            _rarefied(opened, options, reading | {"transform": ["rarefy", steps[0]]}), options, inputs
+        )
+        significance = replace(result.significance, pvalue=max(result.pvalue, rarefied.pvalue))
+        return replace(result, significance=significance, rarefied=rarefied)
+    return result
+
+
+def _tested(study: Study, options: Options, inputs: tuple[str, ...]) -> Result:
+    (samples, passes, independent), method = study, options.method
     assert method is not None
     summary = passes.summary_with_row_means() if method.needs_row_means else passes.summary
     statistic = Estimator(summary.bins)(summary.apart())
     significance = method.test(summary, passes.plan, options.seed, options.workers)
-    inputs = input_files(data, reading.get("metadata"))
     return Result(statistic, method, significance, samples, passes, inputs, independent)
 
 
-def settled(data: Any, options: Options, reading: dict[str, Any]) -> Study:
+def _rarefied(opened: Opened, options: Options, reading: dict[str, Any]) -> Study:
+    try:
+        return _study(opened, options, asks=False, **reading)
+    except InputError as error:
+        if error.kind != "depth":
+            raise
+        return _study(opened, options, asks=False, **reading | error.fields["advice"])
+
+
+def settled(opened: Opened, options: Options, reading: dict[str, Any]) -> Study:
     """After a question it reads on as if its advice were taken, so that one message can ask them all."""
-    opened, asked = Opened.of(data, options.workers, reading), list[InputError]()
+    asked = list[InputError]()
     while len(asked) < _MOST_QUESTIONS:
         try:
             study = _study(opened, options, **reading)
@@ -62,6 +91,7 @@ def _study(
     transform: Any = None,
     depth: Any = None,
     control: Any = None,
+    asks: bool = True,
     **reading: Any,
 ) -> Study:
     steps, rules = options.counting(transform, depth)
@@ -69,6 +99,8 @@ def _study(
     if control is not None:
         samples.groups.code_of(control, "control")
     samples, passes = prepare(counted(samples, steps, rules.taker), options)
+    if not asks:
+        return Study(samples, passes, [])
     independent = questions.ask_of_subjects(samples, options)
     questions.ask_of_doubts(samples.doubts, passes)
     if transform is None:

@@ -102,7 +102,8 @@ class Nesting:
         """The values ascend."""
         census = _in_groups(census)
         values, (least, greatest) = census.values, census.ends
-        if not self.can_separate or names_measurement(name) or len(values) < 2:
+        is_filled = census.counts.sum() / census.share >= 0.8 * self.sizes.sum()
+        if not (self.can_separate and is_filled) or names_measurement(name) or len(values) < 2:
             return None
         low, high = np.full((2, len(self.sizes)), np.nan)
         for group in least, greatest:
@@ -121,8 +122,7 @@ class Nesting:
         if is_far_out or is_key or (is_flat and spans.all()):
             reason = "its values follow on from one group to the next, as record numbers and dates do"
             return self._constant(census) or Verdict(Standing.SEPARATING, reason, True)
-        is_filled = census.counts.sum() >= 0.9 * self.sizes.sum()
-        if not (is_whole and is_filled and self._constant(census)):
+        if not (is_whole and self._constant(census)):
             return None
         return CONSTANT._replace(is_weak=not values[0])  # a species may be in just one group
 

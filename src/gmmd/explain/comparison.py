@@ -50,6 +50,8 @@ class Comparison:
     """The files that were read."""
     independent: Sequence[str] = ()
     """The columns that nest in the groups, but whose rows are no more alike than chance."""
+    rarefied: "Comparison | None" = None
+    """The same comparison at one depth, if that differs by group and the transform does not remove it."""
 
     @property
     def pvalue(self) -> float:
@@ -101,6 +103,8 @@ class Comparison:
 
     @property
     def views(self) -> Table[ViewRow]:
+        if self.rarefied is not None:
+            return self.rarefied.views
         found = zip(self.passes.plan.views, self.significance.view_pvalues, strict=True)
         rows = tuple(ViewRow(view.name, view.detail, pvalue) for view, pvalue in found)
         note = "Each p-value is for that view alone; the overall one allows for all."
@@ -172,6 +176,8 @@ class Comparison:
         self, control: Hashable = None, *, adjust: str = "holm", level: float = 0.95
     ) -> Table[PairRow]:
         """Every pair of groups, or each against the control. `adjust="fdr"` controls false discoveries."""
+        if self.rarefied is not None:
+            return self.rarefied.pairwise(control, adjust=adjust, level=level)
         check_level(level)
         adjust = adjustment(adjust)
         code = None if control is None else self.samples.groups.code_of(control, "control")
@@ -198,6 +204,8 @@ class Comparison:
     @one_blas_thread()
     def columns(self, *, adjust: str = "holm") -> Table[ColumnRow]:
         """Each column on its own, the most different first."""
+        if self.rarefied is not None:
+            return self.rarefied.columns(adjust=adjust)
         adjust = adjustment(adjust)
         if adjust not in self._tables:
             rounds = self.method.rounds(len(self._columns().names))

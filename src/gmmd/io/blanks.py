@@ -59,7 +59,9 @@ class _Rule:
 
     def among(self, values: AnyArray) -> AnyArray:
         with np.errstate(over="ignore"):  # −999.9 may have been stored as float32, which is another number
-            return np.isin(values, np.r_[self.numbers, np.float32([own for own in self.numbers if own % 1])])
+            return np.isin(
+                values, np.r_[self.numbers, np.array([own for own in self.numbers if own % 1], np.float32)]
+            )
 
 
 def _number(notation: Notation, text: str) -> float | None:

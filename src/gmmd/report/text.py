@@ -98,6 +98,12 @@ def _of_totals(result: Comparison) -> str:
     steps = set(result.samples.counts.transform.steps)
     if "rarefy" in steps:
         return "Rarefying has removed that"
+    if (rarefied := result.rarefied) is not None and rarefied.samples.counts is not None:
+        depth = f"{rarefied.samples.counts.transform.depth:,} reads"
+        return (
+            f"That can pass for a difference, so the test was repeated at {depth} a row (p = {rarefied.pvalue:.3g}) and the "
+            "larger p is given. Pairs and columns are tested at that depth; the effect is not"
+        )
     if steps or result.passes.space.metric in ("jensenshannon", "cosine", "correlation"):
         return "A smaller total is noisier and has more zeros, which can pass for a difference; 'rarefy' removes that"
     return "That is part of what was compared; a transform compares composition alone"
