@@ -1,4 +1,4 @@
-"""Tables of counts: their totals, and the transforms that take those out. See docs/input.md, Counts."""
+"""Tables of counts: their totals, and the transforms that take those out. See docs/counts.md."""
 
 import zlib
 from dataclasses import dataclass

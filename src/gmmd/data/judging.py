@@ -1,4 +1,4 @@
-"""Each column's standing: surely a measurement, surely bookkeeping, or doubtful. See docs/input.md, Columns."""
+"""Each column's standing: surely a measurement, surely bookkeeping, or doubtful. See docs/columns.md."""
 
 import re
 from collections import Counter

@@ -101,8 +101,8 @@ def _of_totals(result: Comparison) -> str:
     if (rarefied := result.rarefied) is not None and rarefied.samples.counts is not None:
         depth = f"{rarefied.samples.counts.transform.depth:,} reads"
         return (
-            f"That can pass for a difference, so the test was repeated at {depth} a row (p = {rarefied.pvalue:.3g}) and the "
-            "larger p is given. Pairs and columns are tested at that depth; the effect is not"
+            f"That can pass for a difference, so the test was rerun at {depth} a row (p = {rarefied.pvalue:.3g}) "
+            "and the larger p is given. Pairs and columns are tested at that depth; the effect is not"
         )
     if steps or result.passes.space.metric in ("jensenshannon", "cosine", "correlation"):
         return "A smaller total is noisier and has more zeros, which can pass for a difference; 'rarefy' removes that"
