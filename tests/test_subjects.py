@@ -77,3 +77,33 @@ def test_a_group_of_one_subject_is_left_out_by_the_advice(rng):
     with pytest.raises(InputError) as caught:
         gmmd.compare(frame, "g")
     assert caught.value.fields["advice"] == {"clusters": "donor", "groups": ["a", "b"]}
+
+
+def test_subjects_who_joined_later_have_fewer_rows(rng):
+    subject = np.repeat(np.arange(60), np.linspace(20, 2, 60).astype(int))
+    frame = pd.DataFrame(
+        {
+            "g": rng.choice(["a", "b"], 60)[subject],
+            "x": rng.normal(size=60)[subject] + rng.normal(size=len(subject)),
+        }
+    )
+    for name in "subject", "zq":
+        with pytest.raises(InputError, match=f"'{name}' looks like a subject"):
+            gmmd.compare(frame.assign(**{name: subject}), "g")
+
+
+def test_one_stray_row_does_not_hide_the_subjects(rng):
+    frame = pd.DataFrame(
+        {"g": ["b", *GROUP[1:]], "donor": SUBJECT, "x": rng.normal(size=120) + rng.normal(size=12)[SUBJECT]}
+    )
+    with pytest.raises(InputError, match="mostly keep to one group") as caught:
+        gmmd.compare(frame, "g")
+    assert gmmd.compare(frame, "g", **FAST, **caught.value.fields["advice"]).to_dict()["clusters"] == 13
+
+
+@pytest.mark.parametrize("clusters", [None, False])
+def test_a_respelt_category_is_no_subject(rng, clusters):
+    origin = np.array(["JFK", "EWR", "LGA", "KJFK", "KEWR", "KLGA"])[SUBJECT // 2]
+    frame = pd.DataFrame({"g": GROUP, "origin": origin, "x": rng.normal(size=120) + SUBJECT // 2 % 3})
+    with pytest.raises(InputError, match="may be only bookkeeping: 'origin'"):
+        gmmd.compare(frame, "g", clusters=clusters)

@@ -63,6 +63,8 @@ def test_rare_and_unseen_values_are_one_level():
 def test_spellings_are_one_level(first, second):
     rows = values_of(first * 3, second * 3)
     assert rows.shape[1] == 2
+    frames = [pd.DataFrame({"y": own * 30, "x": np.sin(np.arange(60))}) for own in (first, second)]
+    assert gmmd.compare(frames, **FAST).schema.names == ["y", "x"]
     np.testing.assert_array_equal(rows[:6], rows[6:])
 
 
@@ -115,6 +117,9 @@ def test_later_data_keep_the_unit():
     "spell",
     [
         json.dumps,
+        lambda row: str(list(np.array(row))),
+        lambda row: f"tensor({row}, dtype=torch.float64)",
+        lambda row: json.dumps({"values": row}),
         lambda row: str(np.array(row)),
         lambda row: str(tuple(row)),
         lambda row: ";".join(map(str, row)),
@@ -140,6 +145,20 @@ def test_a_cell_that_is_no_vector_is_named(rng, cell):
     with pytest.raises(InputError, match=r"Column 'e\[0\]', row 7, holds") as caught:
         gmmd.compare(frame, "g")
     assert gmmd.compare(frame, "g", **FAST, **caught.value.fields["advice"]).samples.blanks == {0: 0, 1: 3}
+
+
+def test_one_short_list_among_typed_ones_is_named(rng):
+    frame = pd.DataFrame(
+        {"e": [*rng.normal(size=(39, 3)), np.ones(2) / 3], "x": rng.normal(size=40), "g": [0, 1] * 20}
+    )
+    with pytest.raises(InputError, match=r"row 39, holds.*--exclude e\b"):
+        gmmd.compare(frame, "g")
+
+
+def test_a_named_column_that_tells_nothing_is_an_error(rng):
+    frame = pd.DataFrame({"note": [f"note {j}" for j in range(40)], "g": [0, 1] * 20})
+    with pytest.raises(InputError, match="too rare to compare"):
+        gmmd.compare(frame, "g", columns="note")
 
 
 def test_intervals_are_no_vectors():

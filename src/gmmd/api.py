@@ -12,6 +12,7 @@ from gmmd.data.factors import Factor
 from gmmd.data.samples import Opened
 from gmmd.engine.engines import Engine
 from gmmd.errors import bad_option
+from gmmd.explain.effects import effect_of
 from gmmd.geometry.metrics import Metric
 from gmmd.options import Options
 from gmmd.result import Result
@@ -34,6 +35,7 @@ def compare(
     obsm: str | None = None,
     strata: Any = None,
     clusters: Any = None,
+    covariates: Any = None,
     kernel: Any = "auto",
     metric: Metric = "euclidean",
     scale: bool | None = None,
@@ -64,6 +66,7 @@ def compare(
         strata: Batches, blocks or pairs, like `by`. Labels swap only within one.
         clusters: Subjects with several rows, like `by`. Each is one observation. False says that the
             rows are independent.
+        covariates: Names of columns, or an array or frame: the groups are compared at equal values of these.
         kernel: "auto" fuses several views. Otherwise one kernel, or a list to fuse.
         metric: Any distance that SciPy knows, "aitchison" or "quantitative-jaccard".
         scale: False keeps the columns' own units. By default the Euclidean and city-block metrics put them
@@ -85,7 +88,14 @@ def compare(
         InputError: The data or the options cannot be used. It is a ValueError.
     """
     options = Options.of(data, kernel, metric, scale, method or "", engine, device, threads, client, rng)
-    labels = {"by": by, "strata": strata, "clusters": clusters, "metadata": metadata, "groups": groups}
+    labels = {
+        "by": by,
+        "strata": strata,
+        "clusters": clusters,
+        "metadata": metadata,
+        "groups": groups,
+        "covariates": covariates,
+    }
     table = {"columns": columns, "include": include, "exclude": exclude, "layer": layer, "obsm": obsm}
     cells = {"missing": missing, "na_values": na_values, "transform": transform, "depth": depth}
     return pipeline.compare(data, options, **labels, **table, **cells)
@@ -126,10 +136,12 @@ def estimate(
         raise bad_option(f"estimator= takes 'unbiased', 'naive' or 'weighted', not {estimator!r}.")
     if kernels and len(kernels) > 1:
         raise bad_option("An estimate takes one kernel.")
-    has_design = any(own is not None and own is not False for own in map(table.get, ("strata", "clusters")))
+    has_design = any(
+        own is not None and own is not False for own in map(table.get, ("strata", "clusters", "covariates"))
+    )
     if estimator != "unbiased" and has_design:
         raise bad_option(
-            "Only the unbiased estimator takes strata or clusters; the paper's assume independent rows."
+            "Only the unbiased estimator takes strata, clusters or covariates; the paper's assume independent rows."
         )
     if estimator != "weighted" and (gamma, weights) != (0.5, alternating):
         raise bad_option("gamma= and weights= belong to estimator='weighted'.")
@@ -142,6 +154,10 @@ def estimate(
         return WeightedTest(passes.summary_with_row_means(shares), weights, gamma).as_printed()
     if estimator == "naive":
         return naive_estimate(passes.summary, passes.summary.bins.eta if shares is None else shares)
+    if passes.design.covariates is not None:
+        if shares is not None:
+            raise bad_option("eta= does not go with covariates that are numbers.")
+        return effect_of(passes).statistic
     return Estimator(passes.summary.bins, shares)(passes.summary.apart())
 
 

@@ -11,6 +11,7 @@ LIMITS = {
     "groups": 2_000,
     "permutations": 10_000_000,
     "strata × groups": 100_000_000,
+    "cells of a model": 500_000_000,
     "pairs": 200_000,
     "bins": 12_000,
     "landmarks": 2_048,

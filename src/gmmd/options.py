@@ -113,8 +113,8 @@ class Options:
         method = self.method
         if method and not method.takes_designs and not design.is_free:
             raise bad_option(
-                f"{type(method).__name__}() assumes many independent rows that can all swap labels, which strata and "
-                "clusters rule out. Use the default, Permutation(), which takes every design."
+                f"{type(method).__name__}() assumes many independent rows that can all swap labels, which strata, "
+                "clusters and covariates rule out. Use the default, Permutation(), which takes every design."
             )
         if kernels is None and isinstance(method, Normal | None):
             kernels = [Gaussian()]

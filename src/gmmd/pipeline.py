@@ -8,11 +8,12 @@ from gmmd.data.counting import counted
 from gmmd.data.samples import Opened, Samples, read_samples
 from gmmd.engine.passes import Passes
 from gmmd.errors import InputError
+from gmmd.explain.effects import effect_of
+from gmmd.explain.testing import significance_of
 from gmmd.options import Options
 from gmmd.output import input_files
 from gmmd.preparing import prepare
 from gmmd.result import Result
-from gmmd.stats.effect import Estimator
 from gmmd.workers import one_blas_thread
 
 _MOST_QUESTIONS = 10
@@ -50,9 +51,8 @@ def compare(data: Any, options: Options, control: Any = None, **reading: Any) ->
 def _tested(study: Study, options: Options, inputs: tuple[str, ...]) -> Result:
     (samples, passes, independent), method = study, options.method
     assert method is not None
-    summary = passes.summary_with_row_means() if method.needs_row_means else passes.summary
-    statistic = Estimator(summary.bins)(summary.apart())
-    significance = method.test(summary, passes.plan, options.seed, options.workers)
+    significance = significance_of(passes, method)
+    statistic = effect_of(passes).statistic
     return Result(statistic, method, significance, samples, passes, inputs, independent)
 
 

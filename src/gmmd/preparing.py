@@ -2,9 +2,8 @@
 
 from gmmd.data.samples import Samples
 from gmmd.data.schema import Role
-from gmmd.design.design import design_of
-from gmmd.design.thinning import thinning
-from gmmd.embedding.default import default_plan
+from gmmd.design.design import Design, design_of
+from gmmd.embedding.default import default_plan, for_covariates
 from gmmd.embedding.plan import plan_for
 from gmmd.embedding.space import ColumnSpace, MatrixSpace, Space
 from gmmd.engine.passes import Passes
@@ -14,16 +13,22 @@ from gmmd.stats.methods import Method, Moments
 
 
 def prepare(samples: Samples, options: Options) -> tuple[Samples, Passes]:
-    design = design_of(samples.groups, samples.strata, samples.clusters)
-    if options.method and (thinned := thinning(design, options.seed)):
-        samples = samples.subset(*thinned)
-        design = design_of(samples.groups, samples.strata, samples.clusters)
+    design = design_of(samples.groups, samples.strata, samples.clusters, samples.covariates)
+    return samples, passes_for(samples, design, options)
+
+
+def passes_for(samples: Samples, design: Design, options: Options) -> Passes:
     kernels = options.kernels_for(samples.matrix, design)
     space = _space(samples, options)
     with_scans = not isinstance(options.method, Moments)
-    plan = plan_for(space, kernels) if kernels else default_plan(space, with_scans=with_scans)
+    plan = (
+        plan_for(space, kernels)
+        if kernels
+        else default_plan(space, with_scans=with_scans, with_landmarks=not design.has_unequal_clusters)
+    )
+    plan = for_covariates(plan, space) if plan.is_adaptive and design.covariates else plan
     engine, target_bins = options.engine_for(space, plan), (options.method or Method).target_bins
-    return samples, Passes(samples.rows, design, space, plan, engine, options.seed, target_bins)
+    return Passes(samples.rows, design, space, plan, engine, options.seed, target_bins)
 
 
 def _space(samples: Samples, options: Options) -> Space:

@@ -77,7 +77,7 @@ def _alikeness(samples: Samples, subjects: Factor, options: Options) -> float | 
     if not len(chosen):
         return None
     rows, method = np.flatnonzero(np.isin(subjects.codes, chosen)), Permutation(999)
-    some = replace(samples, groups=subjects, strata=cells, doubts=Doubts())
+    some = replace(samples, groups=subjects, strata=cells, covariates=(), doubts=Doubts())
     _, passes = prepare(some.subset(rows, ""), replace(options, kernels=None, method=method))
     return method.test(passes.summary, passes.plan, options.seed, options.workers).pvalue
 
@@ -87,22 +87,25 @@ def _with_company(subjects: Ints, cell_of: Ints) -> Ints:
 
 
 def _subjects_question(groups: Factor, subjects: Factor, pvalue: float, others: list[Any]) -> InputError:
-    name, known = subjects.name, subjects.codes >= 0
-    first_rows = np.unique(subjects.codes[known], return_index=True)[1]
-    counts = groups.taken(np.flatnonzero(known)[first_rows]).sizes()
-    enough = [label for label, count in zip(groups.labels, counts, strict=True) if count > 1]
-    advice: dict[str, Any] = {"clusters": name} | ({"groups": enough} if len(enough) < len(counts) else {})
-    way = f"To compare whole subjects, give {pasted(advice)}."
+    name, count, split = subjects.name, _count(subjects), combine([subjects, groups])
+    known = np.flatnonzero(split.codes >= 0)
+    counts = groups.taken(known[np.unique(split.codes[known], return_index=True)[1]]).sizes()
+    enough = [label for label, own in zip(groups.labels, counts, strict=True) if own > 1]
+    is_nested = counts.sum() == count
+    advice: dict[str, Any] = {"clusters": name if is_nested else [name, *str(groups.name).split(" / ")]}
+    advice |= {"groups": enough} if len(enough) < len(counts) else {}
+    way = f"To compare whole subjects{'' if is_nested else ', split by group'}, give {pasted(advice)}."
     if len(enough) < 2:
         way, advice = (
             "Comparing whole subjects would take two of them in each of two groups.",
             {"clusters": False},
         )
     return InputError(
-        f"Column {name!r} looks like a subject: each of its {len(first_rows):,} values is in one group only, and "
-        f"rows that share one are more alike than chance (p = {pvalue:.2g}). Taking them as independent would "
-        f"make the p-value too small. {way} If they are independent, give {pasted({'clusters': False})} or "
-        f"{pasted({'exclude': [name]})}; to compare the column itself, name it in `include=` or `columns=`."
+        f"Column {name!r} looks like a subject: its {count:,} values {'each' if is_nested else 'mostly'} keep to one "
+        f"group, and rows that share one are more alike than chance (p = {pvalue:.2g}). Taking them as independent "
+        f"would make the p-value too small. {way} If they are independent, give {pasted({'clusters': False})} or "
+        f"{pasted({'exclude': [name]})}. If it is a measurement in the table, list it in `columns=`, or give "
+        f"{pasted({'include': [name]})}."
         + f" {listing(others)} also {'nests' if len(others) == 1 else 'nest'} in the groups."
         * bool(others),
         "subjects",

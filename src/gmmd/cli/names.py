@@ -8,7 +8,7 @@ from typing import TypeVar
 from gmmd.errors import InputError
 
 Answer = TypeVar("Answer")
-OPTIONS = ("by", "columns", "include", "exclude", "groups", "strata", "clusters")
+OPTIONS = ("by", "columns", "include", "exclude", "groups", "strata", "clusters", "covariates")
 
 
 def with_names(

@@ -72,6 +72,7 @@ def _data(command: ArgumentParser) -> None:
     names("--groups", help="compare only these groups")
     names("--strata", help="batches, blocks or pairs: labels swap only within one")
     names("--clusters", help="subjects with several rows: each is one observation")
+    names("--covariates", help="numbers or categories: compare at equal values of these")
     add("--no-clusters", action="store_true", help="the rows are independent, whatever a column suggests")
     add("--metadata", metavar="FILE", help="a table, joined by ID, that holds --by, --strata and --clusters")
     add("--layer", metavar="NAME", help="the AnnData layer to use")

@@ -129,8 +129,9 @@ class Choice:
             if is_alone or (is_clear and not taken & short):
                 words |= dict.fromkeys(sorted(short if is_clear else set(own)))
             else:
-                excluded.append(column)
+                excluded.append(column.removesuffix("[0]"))
         advice = {"na_values": list(words), "exclude": excluded}
+        name = name.removesuffix("[0]")  # a list's fault is shown in its first entry
         if name in excluded:
             return f"Correct such cells, or leave the column out: {pasted(advice)}.", advice
         ways = f"{pasted(advice)} if such cells are blanks, or {pasted({'exclude': [name]})}"

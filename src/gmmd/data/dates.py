@@ -50,7 +50,7 @@ def is_date(name: str, text: str) -> bool:
 
 
 def has_year(text: str) -> bool:
-    return bool(re.search(r"(?<!\d)(19[5-9]|20[0-4])\d(?!\d)", text))
+    return bool(re.search(r"(?<!\d)(19[5-9]|20[0-4])\d([01]\d[0-3]\d)?(?!\d)", text))
 
 
 def names_months(name: str) -> bool:

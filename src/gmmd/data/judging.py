@@ -15,11 +15,12 @@ from gmmd.data.factors import Factor
 from gmmd.data.kinds import Holding, Kind, holding_of
 from gmmd.data.levels import RARE, levels_of
 from gmmd.data.names import names_ids, share_a_word
-from gmmd.data.nesting import CONSTANT, Nesting
+from gmmd.data.nesting import APART, CONSTANT, Nesting
 from gmmd.data.table import Table
 from gmmd.errors import quote
 
 _FEW = 5  # a table has no more columns of bookkeeping that only their values betray
+_MANY_WORDS = 20
 _LEAST_SPAN = 7  # whole numbers that are closer together could not count rows
 
 
@@ -29,7 +30,7 @@ class Judge:
         self.table, self.groups, self.chosen, self.width = table, groups, chosen, len(positions)
         is_counted = ~table.is_plain[positions]
         if len(chosen) < len(positions):
-            self.nesting = Nesting(groups.codes, len(positions))
+            self.nesting = Nesting(groups.codes, len(positions), bool(groups.name))
             is_counted |= unsettled(table, positions, groups.codes, self.nesting) & ~np.isin(
                 positions, list(chosen)
             )
@@ -85,14 +86,14 @@ class Judge:
             alone = sure("a date") if is_month and alone.standing is Standing.DOUBTFUL else alone
         elif self.nesting.are_subjects(name, census):
             self.subjects.append(position)
-            if (
-                self.nesting.are_numbered(name, census)
-                or clusters is False
-                or (is_text and clusters is not None)
-            ):
+            # A few words that keep to their groups may be a category that one group has respelt.
+            is_settled = (
+                len(census.values) >= _MANY_WORDS and clusters is not None if is_text else clusters is False
+            )
+            if is_settled or self.nesting.are_numbered(name, census):
                 return sure("it nests in the groups")
             if clusters is None:
-                return Verdict(Standing.SEPARATING, "no value of it is in two groups")
+                return Verdict(Standing.SEPARATING, APART)
         if alone is not MEASURED or holding.words or holding.kind not in (Kind.NUMBERS, Kind.CATEGORIES):
             return alone
         found = (

@@ -11,6 +11,7 @@ from gmmd.data import dates
 from gmmd.data.bookkeeping import templates
 from gmmd.data.census import Census, Censuses
 from gmmd.data.names import names_ids
+from gmmd.data.spellings import KEYS, spelling_of
 from gmmd.data.units import DURATION, two_units, unit_of
 from gmmd.io.notation import NO_NUMBER
 
@@ -111,6 +112,8 @@ def _numbers(kind: Kind, census: Census, numbers: np.ndarray, unit: str) -> Hold
 
 
 def _words(name: str, census: Census) -> Holding:
+    key, first = KEYS[spelling_of(census.values)], dict[str, str]()
+    census = census.recoded(np.array([first.setdefault(key(text), text) for text in census.values], object))
     is_date = np.array([dates.is_date(name, text) for text in census.values], bool)
     are_dates = 2 * census.cells[is_date].sum() > census.cells.sum()
     return (

@@ -47,11 +47,16 @@ class Labeller:
             design = possible_names(options["strata"], options["clusters"])
             self.places, self.ids, self.reserved, self.notes = join(table, self.metadata, design)
 
-    def factors(self) -> dict[str, Factor]:
+    def use(self, names: Iterable[str]) -> None:
+        """These columns describe the rows, and are not compared."""
+        self._is_named = True
+        self.reserved += names
+
+    def factors(self, by: Factor | None = None) -> dict[str, Factor]:
         found = {name: self._factor(name, given) for name, given in self.options.items() if given is not None}
         if self.metadata is not None and not self._is_named:
             raise bad_option(f"{flag('metadata')} is not used. Name one of its columns in {flag('by')}.")
-        return found if "by" in found else found | {"by": self._of_parts()}
+        return found if "by" in found else found | {"by": by or self._of_parts()}
 
     def _of_parts(self) -> Factor:
         labels = list(self.table.parts)

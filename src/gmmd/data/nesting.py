@@ -22,15 +22,22 @@ from gmmd.data.bookkeeping import (
 from gmmd.data.census import Census
 from gmmd.data.names import names_ids, names_measurement
 
-_LEAST_NAMED, _LEAST_NUMBERED = 6, 8  # fewer values, under a name that says nothing, may be a scale
+_LEAST_NAMED, _LEAST_NUMBERED, _LEAST_WORDS = (
+    6,
+    8,
+    10,
+)  # fewer values, under a name that says nothing, may be a scale
 _CHANCE = 0.05  # that some column of a table nests in groups that are alike
+APART = "its values each keep to one group"
 CONSTANT = Verdict(Standing.SEPARATING, "it has one value in each group, as if it only named them")
 
 
 class Nesting:
     """What the groups' sizes say about how easily a column nests in them."""
 
-    def __init__(self, groups: Ints, width: int) -> None:
+    def __init__(self, groups: Ints, width: int, may_cross: bool = False) -> None:
+        """With `may_cross`, the groups are a column, so subjects that are in several can be split by it."""
+        self.may_cross = may_cross
         self.sizes = np.bincount(groups[groups >= 0])
         self.n_groups, rows = int(np.count_nonzero(self.sizes)), int(self.sizes.sum())
         self._log_shares, self._bar = np.log(self.sizes.clip(1) / rows), math.log(_CHANCE / max(width, 1))
@@ -47,32 +54,51 @@ class Nesting:
         return _are_apart(np.fmin.reduceat(rows[order], starts), np.fmax.reduceat(rows[order], starts))
 
     def are_subjects(self, name: str, census: Census) -> bool:
-        """Whether values repeat, each in one group only, and are no measurement."""
-        census = _in_groups(census)
-        counts, is_number = census.counts, census.values.dtype != object
-        if (census.ends[0] != census.ends[1]).any() or len(counts) <= self.n_groups:
+        """Whether values repeat, keep to one group far more than chance would have it, and are no measurement."""
+        census, is_named = _in_groups(census), names_ids(name)
+        counts, is_number, is_shared = (
+            census.counts,
+            census.values.dtype != object,
+            census.ends[0] != census.ends[1],
+        )
+        if len(counts) <= self.n_groups or counts.sum() < 1.2 * len(counts):
             return False
-        if counts.sum() < 1.2 * len(counts) or (is_number and _is_histogram(counts)):
+        if is_shared.any() and not self._are_few(is_shared, counts, 0.6 if is_named else 0.1):
             return False
-        if names_ids(name):
+        if is_named:
             return True
+        census = census.only(~is_shared)
         if np.mean(counts > 1) < 0.5 or not self._is_beyond_chance(census):
             return False
         if np.count_nonzero(np.bincount(census.ends[0]) > 1) < max(2, self.n_groups / 2):
             return False
         if not is_number:
-            return len(counts) >= _LEAST_NAMED or self._are_codes(census.values)
+            return (
+                len(counts) >= _LEAST_WORDS or self._are_codes(census.values) or _are_letters(census.values)
+            )
         is_enough = len(counts) >= (_LEAST_NAMED if is_run(census.values) else _LEAST_NUMBERED)
-        return is_enough and bool(np.mean(counts > 1) >= 0.8) and not names_measurement(name)
+        is_measured = names_measurement(name) or (_is_histogram(counts) and not self._alternate(census))
+        return is_enough and bool(np.mean(counts > 1) >= 0.8) and not is_measured
+
+    def _are_few(self, is_shared: Mask, counts: Ints, share: float) -> bool:
+        """Whether the values that are in several groups are at most this share of those that chance would put there."""
+        if not self.may_cross:
+            return False
+        sizes, many = np.unique_counts(counts)
+        expected = float(many @ (1 - np.exp(sizes[:, None] * self._log_shares[self.sizes > 0]).sum(axis=1)))
+        return bool(is_shared.sum() <= min(share * expected, expected - 3 * math.sqrt(abs(expected))))
+
+    def _alternate(self, census: Census) -> bool:
+        """Whether unbroken numbers go back and forth between the groups, as no shifted measurement does."""
+        return is_dense(census.values) and np.count_nonzero(np.diff(census.ends[0])) >= 2 * self.n_groups
 
     def are_numbered(self, name: str, census: Census) -> bool:
         """Whether subjects' values are surely only names, so that nothing is lost by leaving them out."""
         census = _in_groups(census)
         values, is_even, is_named = census.values, has_even_counts(census.counts), names_ids(name)
         if values.dtype == object:
-            are_letters = len(values) >= _LEAST_NAMED and all(len(text) == 1 for text in values)
-            return is_named or are_letters or self._are_codes(values)
-        if is_even:
+            return is_named or _are_letters(values) or self._are_codes(values)
+        if is_even or self._alternate(census):
             return is_named or len(values) >= _LEAST_NAMED
         # A measurement that has moved far has tails, and gaps in them.
         is_drawn = np.median(np.diff(values)) > 20 or (is_dense(values) and flatness_by_group(census) > 0)
@@ -92,11 +118,14 @@ class Nesting:
 
     def of_words(self, census: Census) -> Verdict | None:
         census = _in_groups(census)
-        if (census.ends[0] != census.ends[1]).any() or not self._is_beyond_chance(census):
+        is_shared = census.ends[0] != census.ends[1]  # two periods may share a day
+        if is_shared.mean() > 0.1 or census.counts[is_shared].sum() > 0.2 * census.counts.sum():
+            return None
+        if not self._is_beyond_chance(census := census.only(~is_shared)):
             return None
         if len(set(census.ends[0].tolist())) < 2:
             return None  # what differs is that one group has values, and the others blanks
-        return self._constant(census) or Verdict(Standing.SEPARATING, "no value of it is in two groups")
+        return self._constant(census) or Verdict(Standing.SEPARATING, APART)
 
     def of_numbers(self, name: str, census: Census, is_whole: bool) -> Verdict | None:
         """The values ascend."""
@@ -133,6 +162,10 @@ class Nesting:
 
     def _is_beyond_chance(self, census: Census) -> bool:
         return float((census.counts - 1) @ self._log_shares[census.ends[0]]) < self._bar
+
+
+def _are_letters(texts: Sequence[str]) -> bool:
+    return len(texts) >= _LEAST_NAMED and all(len(text) == 1 for text in texts)
 
 
 def _in_groups(census: Census) -> Census:

@@ -14,10 +14,12 @@ from gmmd.data.coding import Coded, encode_columns
 from gmmd.data.counts import Counts
 from gmmd.data.factors import Factor
 from gmmd.data.labels import Labeller, possible_names
+from gmmd.data.levels import RARE
 from gmmd.data.pooling import Parts, align, still_present, with_vectors
 from gmmd.data.selection import Selection
 from gmmd.data.subjects import subject_columns
 from gmmd.data.table import Table
+from gmmd.data.variables import Split, Variable, names_in, read_variables
 from gmmd.errors import InputError, bad_column, bad_option, flag, listing, pasted, unknown
 from gmmd.io.blanks import Markers, blanked, markers_of
 from gmmd.io.chunks import HeldRows
@@ -49,6 +51,7 @@ class Samples(Coded):
     groups: Factor
     strata: Factor | None
     clusters: Factor | None
+    covariates: Sequence[Variable] = ()
     doubts: Doubts = field(default_factory=Doubts)
     counts: Counts | None = None  # None unless the columns are counts
 
@@ -68,7 +71,13 @@ class Samples(Coded):
         )
         doubts = Doubts(self.doubts.reasons, untested, [own.taken(rows) for own in self.doubts.subjects])
         counts = self.counts and replace(self.counts, totals=self.counts.totals[rows])
-        others = {"kept": kept, "rows_left_out": left_out, "doubts": doubts, "counts": counts}
+        others = {
+            "kept": kept,
+            "rows_left_out": left_out,
+            "doubts": doubts,
+            "counts": counts,
+            "covariates": [own.taken(rows) for own in self.covariates],
+        }
         return replace(self, rows=self.rows.subset(rows), **factors | others)
 
 
@@ -103,6 +112,7 @@ def read_samples(
     exclude: Any = (),
     strata: Any = None,
     clusters: Any = None,
+    covariates: Any = None,
     groups: Any = None,
     missing: str = "keep",
     na_values: Any = None,
@@ -114,6 +124,7 @@ def read_samples(
     """`counts` has the rules of a metric or a transform that takes only counts."""
     if missing not in MISSING:
         raise bad_option(f"{flag('missing')} is one of {listing(MISSING)}, not {missing!r}.")
+    split, by = (by, None) if isinstance(by, Split) else (None, by)
     labels = {"by": by, "strata": strata, "clusters": None if clusters is False else clusters}
     if not isinstance(data, Opened):
         data = Opened.of(
@@ -126,10 +137,18 @@ def read_samples(
     names, wanted = possible_names(*labels.values()), None if columns is None else columns + include
 
     parts = with_vectors({label: blanked(part, markers) for label, part in data.parts.items()})
-    table = Table(align(parts, wanted and wanted + names, exclude), workers, wanted, names)
+    table = Table(
+        align(parts, wanted and wanted + names + names_in(covariates), exclude), workers, wanted, names
+    )
     labeller = Labeller(table, data.metadata and blanked(data.metadata, markers), labels, markers, groups)
-    factors = labeller.factors()
-    selection = Selection(table, factors, groups, missing)
+    variables = read_variables(covariates, labeller, "formula" if split else "covariates")
+    factors = labeller.factors(None if split is None else split.groups(variables))
+    is_blank = (
+        [Factor(None, -np.any([np.isnan(own.values) for own in variables], axis=0).astype(np.int8), [0])]
+        if variables
+        else []
+    )
+    selection = Selection(table, factors | dict(zip(["covariates"], is_blank, strict=False)), groups, missing)
     _check_names(markers, labeller)
     own_exclude = [name for name in still_present(exclude, parts) if not _is_only_beside(name, labeller)]
     wishes, choice = Wishes(columns, include, own_exclude, labeller.reserved), None
@@ -147,9 +166,7 @@ def read_samples(
         rows = HeldRows(np.arange(table.length) if selection.keep is None else selection.kept(), workers)
         coded, doubts = Coded(rows, None, np.empty((2, 0)), {}), Doubts()
     if clusters is None:
-        found = subject_columns(
-            labeller, replace(wishes, exclude=exclude), choice, selection.of_all_rows.codes
-        )
+        found = subject_columns(labeller, replace(wishes, exclude=exclude), choice, selection.of_all_rows)
         doubts = replace(doubts, subjects=[own.taken(selection.keep) for own in found])
 
     in_use = {name: own.compact(selection.keep) for name, own in factors.items() if name != "by"}
@@ -160,7 +177,17 @@ def read_samples(
         table.id_reader(labeller.ids),
         data.notes + labeller.notes,
     )
-    return Samples(coded.rows, coded.schema, coded.ranges, coded.blanks, matrix, *about_rows, *design, doubts)
+    return Samples(
+        coded.rows,
+        coded.schema,
+        coded.ranges,
+        coded.blanks,
+        matrix,
+        *about_rows,
+        *design,
+        [own.taken(selection.keep) for own in variables],
+        doubts,
+    )
 
 
 def _coded(choice: Choice, selection: Selection, rules: Rules, clusters: Any) -> tuple[Coded, Doubts]:
@@ -177,6 +204,12 @@ def _coded(choice: Choice, selection: Selection, rules: Rules, clusters: Any) ->
             raise
         sentence, advice = choice.blanks_advice(error.fields["column"], word, selection.groups.labels)
         raise InputError(f"{error} {sentence}", error.kind, **error.fields, advice=advice) from None
+    for place, levels in coded.schema.levels.items() if coded.schema else ():
+        if list(levels) == [RARE] and schema.positions[place] in choice.judge.chosen and not table.is_bare:
+            fault = (
+                "is text whose values are all too rare to compare. Merge them, or write lists as [0.1, 0.2]."
+            )
+            raise bad_column(f"Column {schema.names[place]!r} {fault}", column=schema.names[place])
     untested = choice.with_standing(Standing.DOUBTFUL)
     doubtful = sorted(untested + choice.with_standing(Standing.SEPARATING))
     aside = choice.schema(np.array(untested), {}) if untested else None

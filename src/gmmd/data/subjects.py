@@ -1,6 +1,7 @@
 """Columns that could name the subjects, wherever they are: in the table, its index, `.obs` or the metadata."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -18,26 +19,27 @@ from gmmd.io.names import fold
 _NARROW = 64  # of a wider table, only columns with the name of an ID are read just to look for subjects
 
 
-def subject_columns(labeller: Labeller, wishes: Wishes, choice: Choice | None, groups: Ints) -> list[Factor]:
+def subject_columns(labeller: Labeller, wishes: Wishes, choice: Choice | None, by: Factor) -> list[Factor]:
     """Those whose values repeat and nest in the groups, over all the rows of the input."""
-    table, metadata, places = labeller.table, labeller.metadata, labeller.places
+    table, metadata, places, groups = labeller.table, labeller.metadata, labeller.places, by.codes
+    nested_in = partial(_nested, may_cross=bool(by.name))
     found = [table.column_labels(j) for j in choice.judge.subjects] if choice else []
     passed = {
         fold(name) for name in (*wishes.exclude, *wishes.reserved, *(wishes.columns or ()), *wishes.include)
     }
     if wishes.columns is not None and not table.is_bare:
-        found += _nested(table, passed, groups)
+        found += nested_in(table, passed, groups)
     if table.obs is not None:
-        found += _nested(table.obs, passed, groups)
+        found += nested_in(table.obs, passed, groups)
     if metadata is not None:
         of_row = np.full(metadata.length, -1)
         of_row[np.s_[:] if places is None else places] = groups
-        nested = _nested(metadata, passed, of_row)
+        nested = nested_in(metadata, passed, of_row)
         found += [own.taken(places) for own in nested]
     return found + list(_in_index(table, passed, groups))
 
 
-def _nested(table: Table, passed: set[str], groups: Ints) -> list[Factor]:
+def _nested(table: Table, passed: set[str], groups: Ints, may_cross: bool) -> list[Factor]:
     is_narrow = len(table.names) <= _NARROW
     names = [name for name in table.names if fold(name) not in passed and (is_narrow or names_ids(name))]
     if not (names := [name for name in names if list(map(fold, table.names)).count(fold(name)) == 1]):
@@ -45,7 +47,7 @@ def _nested(table: Table, passed: set[str], groups: Ints) -> list[Factor]:
     table = Table(table.parts, table.workers, names, like=table)
     positions = np.array(table.finder.require_all(names, "clusters"), int)
     positions = positions[~(table.is_plain & table.has_fraction)[positions]]
-    nesting, censuses = Nesting(groups, len(positions)), Censuses(table, positions, groups).pooled
+    nesting, censuses = Nesting(groups, len(positions), may_cross), Censuses(table, positions, groups).pooled
     return [
         table.column_labels(j) for j, own in censuses.items() if _are_subjects(table.names[j], own, nesting)
     ]

@@ -1,14 +1,21 @@
 """The study's units, with their groups and strata, checked."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from gmmd.arrays import Floats, Ints, Mask
-from gmmd.data.factors import Factor
-from gmmd.errors import bad_design
+from gmmd.data.factors import Factor, combine
+from gmmd.data.variables import Variable
+from gmmd.design.regression import Nuisance
+from gmmd.errors import InputError, bad_design
 from gmmd.limits import check_limit
+
+_EVEN = 1.2
+_LEAST_MATCHED = 0.9  # of the rows that must share their stratum with another group
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class Design:
     n_groups: int
     stratum: Ints | None = None  # of each unit
     unit_of_row: Ints | None = None  # None when the units are the rows
+    covariates: Nuisance | None = None  # of each unit; a cluster has its rows' mean
 
     @cached_property
     def cell(self) -> Ints:
@@ -37,11 +45,28 @@ class Design:
     @cached_property
     def row_weight(self) -> Floats | None:
         """Makes a cluster count as one observation, the mean of its rows."""
-        return None if self.unit_of_row is None else 1 / np.bincount(self.unit_of_row)[self.unit_of_row]
+        return None if self.unit_of_row is None else 1 / self.cluster_sizes[self.unit_of_row]
 
     @property
     def is_free(self) -> bool:
-        return self.stratum is None and self.unit_of_row is None
+        return self.stratum is None and self.unit_of_row is None and self.covariates is None
+
+    @cached_property
+    def cluster_sizes(self) -> Ints:
+        assert self.unit_of_row is not None
+        return np.bincount(self.unit_of_row)
+
+    @property
+    def has_unequal_clusters(self) -> bool:
+        """Whether some are so much noisier than others that they cannot swap labels."""
+        return self.unit_of_row is not None and bool(
+            self.cluster_sizes.max() > _EVEN * self.cluster_sizes.min()
+        )
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether a contrast is redrawn, in place of the labels."""
+        return self.covariates is not None or self.has_unequal_clusters
 
     @property
     def has_small_strata(self) -> bool:
@@ -54,7 +79,25 @@ class Design:
         return np.where(np.count_nonzero(counts, axis=1, keepdims=True) > 1, counts, 0)
 
 
-def design_of(groups: Factor, strata: Factor | None, clusters: Factor | None) -> Design:
+def design_of(
+    groups: Factor, strata: Factor | None, clusters: Factor | None, covariates: Sequence[Variable] = ()
+) -> Design:
+    design = _design(groups, strata, clusters)
+    if not covariates:
+        return design
+    if all(own.is_categorical for own in covariates):
+        # As strata they give an exact test, if that leaves out few rows.
+        with suppress(InputError):
+            exact = _design(
+                groups, combine([*filter(None, [strata]), *(own.as_factor() for own in covariates)]), clusters
+            )
+            if exact.comparable().sum() >= _LEAST_MATCHED * design.comparable().sum():
+                return exact
+    nuisance = Nuisance.of(covariates, len(groups.codes))
+    return replace(design, covariates=nuisance if clusters is None else nuisance.by_cluster(clusters.codes))
+
+
+def _design(groups: Factor, strata: Factor | None, clusters: Factor | None) -> Design:
     group, stratum = groups.codes, None if strata is None else strata.codes
     if clusters is not None:
         group = _one_a_cluster(clusters, groups, "group", _MIXED_CLUSTER)

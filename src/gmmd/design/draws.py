@@ -11,7 +11,7 @@ class Draw(IntEnum):
     RELABELLINGS = 2
     WEIGHTS = 3
     ROWS = 4
-    THINNING = 5
+    TWINS = 5
     PILOT = 6
 
     def rng(self, seed: int) -> np.random.Generator:

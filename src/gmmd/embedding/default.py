@@ -5,6 +5,7 @@ docs/methods.md, The default test.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 
@@ -14,7 +15,7 @@ from gmmd.arrays import Floats, Mask
 from gmmd.embedding.axes import MOST_COLUMNS, Axes
 from gmmd.embedding.fitting import fit_kernels
 from gmmd.embedding.neighbourhoods import Neighbourhoods, neighbour_radii
-from gmmd.embedding.plan import Plan, View
+from gmmd.embedding.plan import Plan, View, with_distances
 from gmmd.embedding.ranks import RankScores
 from gmmd.embedding.space import ColumnSpace, Space
 from gmmd.geometry.binned import Reducer
@@ -25,7 +26,8 @@ LOCATION, SPREAD, SHAPE, LOCAL = "overall location", "spread", "shape", "local s
 COLUMNS, CORRELATIONS = "single columns", "correlations"
 
 
-def default_plan(space: Space, *, with_scans: bool = True) -> Plan:
+def default_plan(space: Space, *, with_scans: bool = True, with_landmarks: bool = True) -> Plan:
+    """Landmarks come mostly from large clusters and lie nearer to their rows, so do not suit unequal ones."""
     # A metric that ignores some differences, as the cosine ignores length, must not have them brought back.
     columns = space if isinstance(space, ColumnSpace) and space.metric in SCALED else None
     kernels = fit_kernels(space, [Gaussian(), Gaussian(_narrow_bandwidth(space))])
@@ -43,10 +45,22 @@ def default_plan(space: Space, *, with_scans: bool = True) -> Plan:
         views += _rank_views(columns, maps)
         if 1 < len(columns.low) <= MOST_COLUMNS:
             views += _axis_views(columns, maps, has_units)
-    views += _neighbourhood_views(space, maps, 0.5 if has_units else 1.0, "")
-    if columns and has_units:
+    if with_landmarks:
+        views += _neighbourhood_views(space, maps, 0.5 if has_units else 1.0, "")
+    if with_landmarks and columns and has_units:
         views += _neighbourhood_views(columns.unscaled(), maps, 0.8, ", in the columns' own units")
     return Plan(kernels, kernel_views, maps, [view for view in views if with_scans or not view.is_scan], True)
+
+
+def for_covariates(plan: Plan, space: Space) -> Plan:
+    """Covariates are removed best from the distances themselves, so those get as much weight as all the other views."""
+    plan, source = with_distances(plan, space)
+    weight = sum(view.weight for view in plan.views)
+    mean = View(LOCATION, "the mean moves, as PERMANOVA measures it", weight, source)
+    spread = View(
+        SPREAD, "how far rows lie from what the covariates predict", weight / 8, source, is_residual=True
+    )
+    return replace(plan, kernel_views=[*plan.kernel_views, mean], feature_views=[*plan.feature_views, spread])
 
 
 def _narrow_bandwidth(space: Space) -> float:

@@ -10,7 +10,9 @@ from gmmd.embedding.fitting import fit_kernels
 from gmmd.embedding.space import Space
 from gmmd.geometry.binned import Reducer
 from gmmd.geometry.tiles import KernelSet
-from gmmd.kernels import Kernel
+from gmmd.kernels import Energy, Given, Kernel
+
+DISTANCES = Energy(exponent=2)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,9 @@ class View:
     is_scan: bool = False  # whether the strongest feature counts, rather than all together
     keeps_scale: bool = False  # whether features count by their variance, rather than all alike
     is_standard: bool = False  # whether each feature has variance about 1 by row, and so an effect size
+    is_residual: bool = (
+        False  # whether its one feature is how far the covariates leave a row, under that kernel
+    )
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,14 @@ class Plan:
         """The relative precision of the tiles, once they are added up in this type."""
         types = sums, *(shared.geometry.dtype for shared in self.kernels)
         return max(float(np.finfo(own).eps) for own in types)
+
+
+def with_distances(plan: Plan, space: Space) -> tuple[Plan, int]:
+    """The plan with the kernel of PERMANOVA, but with no view of it; and its place among the kernels."""
+    found = [kernel for shared in plan.kernels for kernel in shared.kernels]
+    if DISTANCES in found or isinstance(found[0], Given):
+        return plan, found.index(DISTANCES) if DISTANCES in found else 0
+    return replace(plan, kernels=[*plan.kernels, *fit_kernels(space, [DISTANCES])]), len(found)
 
 
 def plan_for(space: Space, kernels: Sequence[Kernel]) -> Plan:

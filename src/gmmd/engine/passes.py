@@ -34,6 +34,11 @@ class Passes:
     chosen: Mask | None = None  # the groups that take part; by default all
 
     @cached_property
+    def kept(self) -> dict[Any, Any]:
+        """What later steps have worked out from these passes, and may need again."""
+        return {}
+
+    @cached_property
     def binning(self) -> Binning:
         return bin_units(self.design, Draw.BINS.rng(self.seed), target=self.target_bins, chosen=self.chosen)
 

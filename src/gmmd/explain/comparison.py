@@ -14,16 +14,18 @@ from gmmd.embedding.fitting import is_positive_definite
 from gmmd.engine.passes import Passes
 from gmmd.errors import bad_design, bad_matrix, bad_option
 from gmmd.explain.aside import totals_differ
-from gmmd.explain.columns import ColumnRow, column_scores, column_tests
+from gmmd.explain.columns import ColumnRow, column_tests, strongest_column
+from gmmd.explain.effects import Effect, effect_of
 from gmmd.explain.equivalence import Equivalence, equivalence
 from gmmd.explain.pairwise import PairRow, pairwise
+from gmmd.explain.squares import anova_of
 from gmmd.explain.table import Table
 from gmmd.explain.witness import TypicalRow, typical_rows, witness
 from gmmd.geometry.metrics import check_rows
 from gmmd.kernels import Kernel
 from gmmd.limits import check_count
-from gmmd.stats.effect import Anova, Estimator, anova
-from gmmd.stats.interval import Interval, Replicates, Uncertainty, check_level, relative_interval
+from gmmd.stats.effect import Anova
+from gmmd.stats.interval import Interval, check_level
 from gmmd.stats.methods import Method, Moments, Significance
 from gmmd.stats.multiple import ADJUSTMENTS, adjustment
 from gmmd.stats.paper import Asymptotics
@@ -117,8 +119,10 @@ class Comparison:
         return self.samples.counts is not None and totals_differ(self.passes, self.samples.counts)
 
     @cached_property
+    @one_blas_thread()
     def anova(self) -> Anova:
-        return anova(self.passes.summary)
+        """Under the default test it is PERMANOVA's, on the distances themselves; otherwise the first kernel's."""
+        return anova_of(self.samples, self.passes)
 
     @cached_property
     def is_positive_definite(self) -> bool:
@@ -126,27 +130,24 @@ class Comparison:
         return is_positive_definite(self.passes.space, self.passes.plan.first)
 
     @cached_property
-    def _replicates(self) -> Replicates:
-        return Replicates(Estimator(self.passes.summary.bins))
-
-    @cached_property
-    def _uncertainty(self) -> Uncertainty:
-        return self._replicates.uncertainty(self.passes.summary.apart())
+    def _effect(self) -> Effect:
+        return effect_of(self.passes)
 
     @property
+    @one_blas_thread()
     def has_interval(self) -> bool:
-        return self.is_positive_definite and self._replicates.is_enough
+        return self.is_positive_definite and self._effect.has_replicates
 
-    def _checked_replicates(self) -> Replicates:
+    def _checked_effect(self) -> Effect:
         if not self.is_positive_definite:
             raise bad_option(
                 f"{self.kernel} is not positive definite on these distances, so its GMMD² can be truly negative "
                 "and an interval would mean nothing; the p-value still holds. Laplace() and Energy() suit most "
                 "distances that are not Euclidean, such as Bray–Curtis and city-block."
             )
-        if not self._replicates.is_enough:
+        if not self._effect.has_replicates:
             raise bad_design("The design has too few replicates for an interval.")
-        return self._replicates
+        return self._effect
 
     @one_blas_thread()
     def confidence_interval(
@@ -154,9 +155,9 @@ class Comparison:
     ) -> Interval:
         """An interval for GMMD². After `Normal`, `estimator="weighted"` gives Theorem 1's."""
         check_level(level)
-        self._checked_replicates()
+        effect = self._checked_effect()
         if estimator == "unbiased":
-            return self._uncertainty.interval(level, (len(self.groups) - 1) * self.kernel.ceiling)
+            return effect.uncertainty.interval(level, (len(self.groups) - 1) * self.kernel.ceiling)
         if estimator != "weighted" or self.asymptotics is None:
             raise bad_option("estimator= takes 'unbiased' or, after method=gmmd.Normal(), 'weighted'.")
         return Interval.around(self.asymptotics.weighted, self.asymptotics.standard_error, level)
@@ -164,12 +165,12 @@ class Comparison:
     @one_blas_thread()
     def effect_size(self, level: float = 0.95) -> Interval:
         """From 0 to 1: the share of the squared distance between rows of different groups that the groups cause."""
-        return relative_interval(self.passes.summary, self._checked_replicates(), level)
+        return self._checked_effect().share(level)
 
     @one_blas_thread()
     def equivalence(self, margin: float) -> Equivalence:
         """Test that GMMD² is below the margin: under your kernel or, by default, in every view and column."""
-        return equivalence(self.passes, self.schema, self._checked_replicates(), margin)
+        return equivalence(self.passes, self.schema, self._checked_effect(), margin)
 
     @one_blas_thread()
     def pairwise(
@@ -199,7 +200,7 @@ class Comparison:
     @cached_property
     def strongest_column(self) -> tuple[str, str]:
         """The column that differs most, and how."""
-        return max(scores.strongest() for scores in column_scores(self.passes, self._columns()))[1:]
+        return strongest_column(self.passes, self._columns())
 
     @one_blas_thread()
     def columns(self, *, adjust: str = "holm") -> Table[ColumnRow]:

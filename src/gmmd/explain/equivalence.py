@@ -10,6 +10,7 @@ from gmmd.data.schema import Schema
 from gmmd.engine.passes import Passes
 from gmmd.errors import bad_option
 from gmmd.explain.columns import TERM_WEIGHTS, column_scores
+from gmmd.explain.effects import Effect
 from gmmd.limits import is_positive
 from gmmd.stats.centring import centre_features
 from gmmd.stats.effect import Estimator
@@ -29,24 +30,27 @@ class Equivalence:
     """The effect in that view."""
 
 
-def equivalence(passes: Passes, schema: Schema | None, replicates: Replicates, margin: float) -> Equivalence:
+def equivalence(passes: Passes, schema: Schema | None, effect: Effect, margin: float) -> Equivalence:
     """All views must pass, so the largest of their p-values needs no adjustment."""
     if not is_positive(margin):
         raise bad_option(f"The margin must be a positive GMMD², such as 0.01, not {margin!r}.")
     found = [
-        Equivalence(effect.pvalue_below(margin), margin, view, effect.estimate)
-        for view, effect in _effects(passes, schema, replicates)
+        Equivalence(own.pvalue_below(margin), margin, view, own.estimate)
+        for view, own in _effects(passes, schema, effect)
     ]
     return max(found, key=lambda outcome: (outcome.pvalue, outcome.statistic))
 
 
-def _effects(
-    passes: Passes, schema: Schema | None, replicates: Replicates
-) -> Iterator[tuple[str, Uncertainty]]:
-    summary, plan = passes.summary, passes.plan
-    yield plan.kernel_views[0].name, replicates.uncertainty(summary.apart())
+def _effects(passes: Passes, schema: Schema | None, effect: Effect) -> Iterator[tuple[str, Uncertainty]]:
+    plan = passes.plan
+    yield plan.kernel_views[0].name, effect.uncertainty
     if not plan.is_adaptive:
         return
+    if passes.design.covariates is not None:
+        raise bad_option(
+            "With covariates, equivalence is tested under one kernel. Name it, as in kernel='gaussian'."
+        )
+    summary = passes.summary
     # The other views are known only as sums by bin, so pairs within a bin are left out.
     coarse = Replicates(Estimator(summary.bins, between_bins=True))
 

@@ -15,10 +15,11 @@ from gmmd.design.bins import Bins
 from gmmd.design.relabelling import swap_counts
 from gmmd.engine.passes import Passes
 from gmmd.engine.summary import Summary
+from gmmd.errors import InputError
+from gmmd.explain.effects import Effect, OfContrast, OfSummary
+from gmmd.explain.testing import groups_adjusted
 from gmmd.limits import check_limit
 from gmmd.progress import tracked
-from gmmd.stats.effect import Estimator
-from gmmd.stats.interval import Replicates
 from gmmd.stats.methods import Method
 from gmmd.stats.multiple import adjusted
 from gmmd.workers import ALONE
@@ -51,6 +52,8 @@ def pairwise(
     codes = range(len(labels))
     check_limit("pairs", len(labels) if control is not None else math.comb(len(labels), 2))
     pairs = list(combinations(codes, 2)) if control is None else [(control, b) for b in codes if b != control]
+    if passes.design.is_adjusted:
+        groups_adjusted(passes)  # once, before threads share it
     compare = partial(_compare, passes, method.for_pairs(len(pairs)), level)
     outcomes = passes.rows.workers.here(compare, _summaries(passes, pairs, control))
     found = dict(tracked(outcomes, len(pairs), "Pairs of groups"))
@@ -70,7 +73,7 @@ def _summaries(
     batches: dict[object, list[Pair]] = {}
     place = np.argsort(np.argsort(passes.design.counts.sum(axis=0), kind="stable"))  # like sizes together
     for a, b in pairs:
-        if not shared[a, b]:
+        if not shared[a, b] or passes.design.covariates is not None:
             yield (a, b), None
         elif len(place) == 2 or _is_rich(passes, passes.summary.bins, a, b):
             yield (a, b), passes.summary.of_pair(a, b)
@@ -103,14 +106,22 @@ def _is_rich(passes: Passes, bins: Bins, a: int, b: int) -> bool:
 def _compare(
     passes: Passes, method: Method, level: float | None, task: tuple[Pair, Summary | None]
 ) -> tuple[Pair, tuple[float, float, float, float, str]]:
-    pair, summary = task
-    if summary is None:
+    (pair, summary), plan, design = task, passes.plan, passes.design
+    if not design.counts[:, pair].all(axis=1).any():
         return pair, (math.nan, math.nan, math.nan, 1.0, "no shared stratum")
-    plan, estimator = passes.plan, Estimator(summary.bins)
-    sums = summary.apart()
-    statistic, low, high = estimator(sums), math.nan, math.nan
-    if level is not None and (replicates := Replicates(estimator)).is_enough:
-        interval = replicates.uncertainty(sums).interval(level, plan.first.kernels[0].ceiling)
+    try:
+        adjusted = groups_adjusted(passes, pair) if design.is_adjusted else None
+    except InputError:
+        return pair, (math.nan, math.nan, math.nan, 1.0, "too little overlap in the covariates")
+    effect: Effect
+    if summary is None:
+        assert adjusted is not None
+        effect, found = OfContrast(adjusted), adjusted.significance(method)
+    else:
+        effect = OfSummary(summary)
+        found = adjusted.significance(method) if adjusted else method.test(summary, plan, passes.seed, ALONE)
+    low, high = math.nan, math.nan
+    if level is not None and effect.has_replicates:
+        interval = effect.uncertainty.interval(level, plan.first.kernels[0].ceiling)
         low, high = interval.low, interval.high
-    found = method.test(summary, plan, passes.seed, ALONE)
-    return pair, (statistic, low, high, found.pvalue, plan.views[found.strongest].name)
+    return pair, (effect.statistic, low, high, found.pvalue, plan.views[found.strongest].name)

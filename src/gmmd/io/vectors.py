@@ -19,11 +19,11 @@ from gmmd.io.notation import BLANKS, is_number
 from gmmd.io.source import Chunk, Source
 from gmmd.workers import Workers
 
-_START = re.compile(
-    r"(?:array\()?[\[({]+\s*[-+]?\.?\d[^\s,;]*[\s,;]+[-+.\dn]|(?:[-+]?\d+\.\d\S*?[\s,;|]+){2}[-+]?\d"
-)
+_START = re.compile(r"[\[({]+\s*[-+]?\.?\d[^\s,;]*[\s,;]+[-+.\dn]|(?:[-+]?\d+\.\d\S*?[\s,;|]+){2}[-+]?\d")
 _HALF_OPEN = re.compile(r"\([^,]*,[^,]*\]|\[[^,]*,[^,]*\)")
-_WRAPPING = re.compile(r"^array\(|,\s*dtype=\w+\)$")
+# What NumPy, PyTorch and JSON put around a list, and NumPy around each number.
+_BEFORE, _AFTER = re.compile(r"\w+\((?=\[)|\{\s*.\w+.:\s*(?=\[)"), re.compile(r"(?<=\])[^\]]*$")
+_SCALAR = re.compile(r"np\.\w+")
 _AS_SPACES = str.maketrans("[](){},;|", " " * 9)
 
 Reader = Callable[[Series, int], Floats | None]
@@ -33,8 +33,27 @@ def spread(source: Source, workers: Workers) -> Source:
     """The source with `x[0]`, `x[1]`, ... in place of each column `x` whose lists are all equally long."""
     seen = zip(*source.read(np.array(source.lists)).then(_widths).results(workers), strict=True)
     found = {j: set(own) - {0} for j, own in zip(source.lists, seen, strict=False)}
-    widths = {j: own.pop() for j, own in found.items() if len(own) == 1 and -1 not in own}
+    widths = {j: min(own) for j, own in found.items() if len(own) == 1 and min(own) > 0}
+    if ragged := [j for j, own in found.items() if own and j not in widths and -1 not in own]:
+        source = _as_text(source, ragged)
     return _with_entries(source, widths, lambda column, _: _matrix(column)) if widths else source
+
+
+def _as_text(source: Source, positions: list[int]) -> Source:
+    """Lists of several lengths are then judged like those of a text file, where the odd ones are named."""
+
+    def spelt(columns: Ints, chunk: Chunk) -> Chunk:
+        def column(j: int) -> Series:
+            cells = chunk.column(j)
+            return (
+                pd.Series([None if is_missing(own) else str(list(own)) for own in cells])
+                if columns[j] in positions
+                else cells
+            )
+
+        return replace(chunk, column=column)
+
+    return replace(source, read=lambda columns: source.read(columns).then(partial(spelt, columns)))
 
 
 def spread_text(source: Source, entries: Sequence[str]) -> Source:
@@ -59,11 +78,16 @@ def usual_length(texts: Sequence[str], cells: Floats) -> int:
 
 
 def _is_list(text: str) -> bool:
-    return bool(_START.match(text[:200])) and (len(text) > 40 or not is_number(text))
+    return bool(_START.match(_unwrapped(text[:200]))) and (len(text) > 40 or not is_number(text))
 
 
 def _entries(text: str) -> list[str]:
-    return (_WRAPPING.sub("", text) if text.startswith("array") else text).translate(_AS_SPACES).split()
+    return _unwrapped(text).translate(_AS_SPACES).split()
+
+
+def _unwrapped(text: str) -> str:
+    text = _AFTER.sub("", text[found.end() :]) if (found := _BEFORE.match(text)) else text
+    return _SCALAR.sub("", text).replace("(", "") if text.startswith("[np.") else text
 
 
 def _parsed(column: Series, width: int) -> Floats:
@@ -93,9 +117,17 @@ def _with_entries(source: Source, widths: dict[int, int], read_lists: Reader) ->
 
 
 def _widths(chunk: Chunk) -> list[int]:
-    """Each column's length of list: 0 if all are blank, and -1 unless they are equally long numbers."""
-    found = (_matrix(chunk.column(j)) for j in range(len(chunk.slots)))
-    return [-1 if matrix is None else matrix.shape[1] for matrix in found]
+    """Each column's length of list: 0 if all are blank, -2 for fractions in lists of several lengths, and else -1."""
+    columns = list(map(chunk.column, range(len(chunk.slots))))
+    found = zip(columns, map(_matrix, columns), strict=True)
+    return [-1 - _holds_fractions(column) if matrix is None else matrix.shape[1] for column, matrix in found]
+
+
+def _holds_fractions(column: Series) -> bool:
+    cells = column.dropna()
+    return all(isinstance(own, list | np.ndarray) for own in cells) and any(
+        isinstance(own[0], float | np.floating) for own in cells if len(own)
+    )
 
 
 def _spread(read_lists: Reader, widths: dict[int, int], places: Ints, entries: Ints, chunk: Chunk) -> Chunk:

@@ -11,6 +11,7 @@ from gmmd.data.samples import Samples
 from gmmd.embedding.default import COLUMNS
 from gmmd.embedding.space import Space
 from gmmd.explain.comparison import Comparison
+from gmmd.explain.testing import groups_adjusted
 from gmmd.kernels import Given
 from gmmd.output import printable
 from gmmd.stats.methods import Normal
@@ -105,7 +106,7 @@ def _of_totals(result: Comparison) -> str:
             "and the larger p is given. Pairs and columns are tested at that depth; the effect is not"
         )
     if steps or result.passes.space.metric in ("jensenshannon", "cosine", "correlation"):
-        return "A smaller total is noisier and has more zeros, which can pass for a difference; 'rarefy' removes that"
+        return "A smaller total is noisier and has more zeros, which can pass for a difference"
     return "That is part of what was compared; a transform compares composition alone"
 
 
@@ -176,6 +177,18 @@ def _design(result: Comparison) -> str:
     if (strata := samples.strata) is not None:
         place = f" within {len(strata.labels):,} strata" + (f" ({strata.name})" if strata.name else "")
         place += ", cut at random into smaller ones" * binning.cut + "; the effect is adjusted for strata"
+    design, names = result.passes.design, listed(own.name for own in samples.covariates)
+    if design.has_unequal_clusters:
+        place += ", each weighted by its precision"
+    if design.covariates is not None:
+        share = groups_adjusted(result.passes).contrast.kept_share
+        means = ", as clusters' means" * (clusters is not None)
+        return (
+            f"{moved} are compared{place} at equal values of {names}{means}, allowing for curves; that leaves "
+            f"{share:.0%} of the information on the groups. The test is approximate"
+        )
+    if samples.covariates:
+        place = f" within the {len(design.counts):,} combinations of {names}{' and the strata' * (strata is not None)}, which is exact"
     sentence = f"{moved} are permuted{place}; the smallest p allowed is {result.significance.floor:.3g}"
     if idle := np.count_nonzero(binning.of_row < 0):
         sentence += f"; {idle:,} rows have no other group in their stratum and take no part"
@@ -192,6 +205,8 @@ def _test(result: Comparison) -> str:
         return f"{sentence}, uncorrected: its false positives can reach 100%, so use it only to reproduce the paper"
     if outcome.relabellings is None:
         return f"permutation moments{fused}, z = {outcome.z:.3g}, skewness {outcome.skewness:.3g}"
+    if outcome.redrawn:
+        return f"{'all ' * outcome.is_complete}{outcome.relabellings:,} {outcome.redrawn} of the groups' contrast{fused.replace(' of', ', under')}"
     tried = (
         f"all {outcome.relabellings:,} arrangements"
         if outcome.is_complete

@@ -45,6 +45,17 @@ class Uncertainty:
     slope: float
     freedom: float  # degrees of freedom of that variance
 
+    @classmethod
+    def fitted(
+        cls, estimate: float, floor: float, jackknife: float, steepest: float, freedom: float
+    ) -> "Uncertainty":
+        # The jackknife counts the second-order variance twice. Near zero the slope is lost in noise, so it
+        # leans on the steepest possible: that of a difference along the direction of most variation.
+        prior = math.sqrt(floor) / 2
+        steepest = steepest or math.sqrt(8 * floor)
+        slope = ratio(max(jackknife - 2 * floor, 0) + steepest * prior, max(estimate, 0) + prior)
+        return cls(estimate, floor, float(slope), freedom)
+
     def interval(self, level: float, ceiling: float = math.inf) -> Interval:
         """Every θ from 0 to the ceiling that a test would accept."""
         check_level(level)
@@ -123,12 +134,7 @@ class Replicates:
         satterthwaite = float(ratio(1.0, np.sum(ratio(ratio(by_family, jackknife) ** 2, self.members - 1.0))))
         freedom = max(satterthwaite or float(np.sum(self.members - 1)), 1.0)
 
-        # The jackknife counts the second-order variance twice. Near zero the slope is lost in noise, so it
-        # leans on the steepest possible: that of a difference along the direction of most variation.
-        prior = math.sqrt(floor) / 2
-        steepest = steepest or math.sqrt(8 * floor)
-        slope = ratio(max(jackknife - 2 * floor, 0) + steepest * prior, max(estimate, 0) + prior)
-        return Uncertainty(estimate, floor, float(slope), freedom)
+        return Uncertainty.fitted(estimate, floor, jackknife, steepest, freedom)
 
     def _mean_noise(self, parts: Floats) -> float:
         return float(ratio(float(np.vdot(parts, parts)), self.exposure.sum() - np.trace(self.exposure)))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gmmd.arrays import Floats
 from gmmd.design.binning import BINS
+from gmmd.design.bins import Bins
 from gmmd.design.draws import Draw
 from gmmd.design.relabelling import smallest_pvalue
 from gmmd.embedding.plan import Plan
@@ -22,7 +23,7 @@ from gmmd.stats.moments import centred_sums, same_group, standardise
 from gmmd.stats.naming import most_telling
 from gmmd.stats.paper import Asymptotics, WeightedTest, Weights, alternating, mean_square
 from gmmd.stats.permutation import ViewTest, centred_kernel, standard_scores
-from gmmd.stats.resampling import resample, rounds_for
+from gmmd.stats.resampling import Family, resample, rounds_for
 from gmmd.stats.weightings import weightings
 from gmmd.workers import Workers
 
@@ -40,6 +41,7 @@ class Significance:
     z: float | None = None
     skewness: float | None = None
     asymptotics: Asymptotics | None = None
+    redrawn: str | None = None  # how a contrast was, if the labels were not
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,18 @@ class Method(ABC):
         """The permutations for each of so many follow-up tests."""
         return rounds_for(tests, int(getattr(self, "n_resamples", Permutation.n_resamples)))
 
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The redraws in each round."""
+        return (Permutation.n_resamples,)
+
+    def resampled(
+        self, bins: Bins, make: Callable[[Any], Family], seed: int, workers: Workers
+    ) -> Significance:
+        return _resampled(bins, make, self.counts, seed, workers)
+
     def for_pairs(self, count: int) -> Method:
-        return _InRounds(counts=tuple(self.rounds(count)))
+        return _InRounds(rounds_of=tuple(self.rounds(count)))
 
 
 @dataclass(frozen=True)
@@ -70,27 +82,37 @@ class Permutation(Method):
         check_count("permutations", self.n_resamples)
 
     def test(self, summary: Summary, plan: Plan, seed: int, workers: Workers) -> Significance:
-        return _InRounds((int(self.n_resamples),)).test(summary, plan, seed, workers)
+        return self.resampled(summary.bins, partial(ViewTest, summary, plan), seed, workers)
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return (int(self.n_resamples),)
 
 
 @dataclass(frozen=True)
-class _InRounds(Method):
-    counts: tuple[int, ...]
+class _InRounds(Permutation):
+    rounds_of: tuple[int, ...] = ()
 
-    def test(self, summary: Summary, plan: Plan, seed: int, workers: Workers) -> Significance:
-        make = partial(ViewTest, summary, plan)
-        pvalues, tried, fused = resample(summary.bins, make, self.counts, seed, workers)
-        (pvalue, *by_view), distribution = pvalues[0].tolist(), fused.distribution()
-        return Significance(
-            pvalue,
-            by_view,
-            fused.strongest(),
-            floor=min(tried.floor, pvalue),
-            relabellings=tried.count - (not tried.is_complete),
-            is_complete=tried.is_complete,
-            observed=float(distribution[0]),
-            null=distribution[1:],
-        )
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return self.rounds_of
+
+
+def _resampled(
+    bins: Bins, make: Callable[[Any], Family], counts: Sequence[int], seed: int, workers: Workers
+) -> Significance:
+    pvalues, tried, fused = resample(bins, make, counts, seed, workers)
+    (pvalue, *by_view), distribution = pvalues[0].tolist(), fused.distribution()
+    return Significance(
+        pvalue,
+        by_view,
+        fused.strongest(),
+        floor=min(tried.floor, pvalue),
+        relabellings=tried.count - (not tried.is_complete),
+        is_complete=tried.is_complete,
+        observed=float(distribution[0]),
+        null=distribution[1:],
+    )
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,10 @@ def most_telling(
             for view, sums in zip(plan.feature_views, scores, strict=True)
         ]
         strengths = np.array(found) / np.add(found, 1) * (strengths > strengths.max() / 10)
+    return plainest(plan, strengths, power)
+
+
+def plainest(plan: Plan, strengths: Floats, power: int) -> int:
     return int(np.argmax(strengths * [_PLAINNESS.get(view.name, 1.0) ** power for view in plan.views]))
 
 

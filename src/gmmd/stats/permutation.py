@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -46,11 +46,25 @@ class ViewTest:
     def only(self, tests: Mask) -> Self:
         return self
 
+    def named(self, strengths: Floats) -> int:
+        return most_telling(
+            self.plan, strengths, self.bins, list(np.moveaxis(self.kernels, 2, 0)), self.scores
+        )
+
+
+class OfViews(Protocol):
+    plan: Plan
+    size: int
+    noise: Floats  # the rounding in each view's statistic
+
+    def named(self, strengths: Floats) -> int:
+        """The view that tells most, given each one's −log p."""
+
 
 class Fused:
     """The views' statistics on one scale, which is learnt from the relabellings that were seen."""
 
-    def __init__(self, test: ViewTest, observed: Floats, seen: Floats) -> None:
+    def __init__(self, test: OfViews, observed: Floats, seen: Floats) -> None:
         tolerance = tie_tolerance(observed, seen, test.noise)
         self._test, self._evidence = test, Evidence(seen) if test.size > 1 else None
         varies = test.size == 1 or np.ptp(seen, axis=-1, keepdims=True) > 2 * tolerance
@@ -86,8 +100,7 @@ class Fused:
         # Only a name hangs on this, so the observed value need not be part of its own yardstick.
         strengths = Evidence(seen[..., 1:1000]).strength(self._observed) if seen.shape[-1] > 1 else 0
         weighted = np.maximum(strengths + np.log(self._weights + 1e-30) + 2, 0).max(axis=0)[:, 0]
-        kernels = list(np.moveaxis(test.kernels, 2, 0))
-        return most_telling(test.plan, weighted, test.bins, kernels, test.scores)
+        return test.named(weighted)
 
 
 def centred_kernel(summary: Summary, kernel: int, out: Floats | None = None) -> tuple[Floats, float]:
