@@ -29,6 +29,8 @@ CLUSTERS = {
     "3 + 9 clusters of 30": ((3, 9), 30, 1.0),
     "3 + 9 clusters of 30, no cluster effect": ((3, 9), 30, 0.0),
 }
+# The strata, and each group's rows in one.
+STRATA = {"40 strata of 1 + 4": (40, (1, 4)), "40 strata of 3 + 12": (40, (3, 12))}
 # The same as TABLES, with how they are given.
 NAMING = {
     "30 + 30, 10 columns": ((30, 30), 10, "normal", "euclidean"),
@@ -81,6 +83,12 @@ def cluster_trial(
     )
 
 
+def strata_trial(count: int, sizes: tuple[int, ...], scale: float, rng: Generator) -> list[float]:
+    stratum, labels = np.arange(count).repeat(sum(sizes)), np.tile(np.repeat([0, 1], sizes), count)
+    rows = rng.normal(size=(len(labels), 3)) * np.where(labels, 1, scale)[:, None] + labels[:, None]
+    return outcomes(rows + 3 * rng.normal(size=(count, 3))[stratum], labels, rng, strata=stratum)
+
+
 def study_trial(name: str, scale: float, rng: Generator) -> list[float]:
     study = studies.draw(name, 1.0, rng)
     return outcomes(study.rows * np.where(study.labels, 1, scale)[:, None], study.labels, rng, **study.design)
@@ -103,12 +111,13 @@ def naming_trial(
 def run(bench: Bench) -> None:
     trials = {name: partial(table_trial, *settings) for name, settings in TABLES.items()}
     trials |= {name: partial(cluster_trial, *settings) for name, settings in CLUSTERS.items()}
+    trials |= {name: partial(strata_trial, *settings) for name, settings in STRATA.items()}
     trials |= {
         name: partial(study_trial, name) for name in ("3 batches of 30", "60 batches of 6", "25 pairs")
     }
     with bench.table("Equal spreads", "Data", "False positives", "By the F table") as table:
         for name, trial in table.select(trials).items():
-            ours, plain = bench.simulate(name, partial(trial, 1.0), 1000)
+            ours, plain = bench.simulate(name, partial(trial, 1.0), 600)
             table.row(name, false_positives(ours, most=0.07), rate(plain <= 0.05))
     with bench.table("The first group 1.5 times as wide", "Data", "Power") as table:
         for name, trial in table.select(trials).items():
@@ -116,7 +125,7 @@ def run(bench: Bench) -> None:
     header = "Shift, unchecked", "Shift", "Wider, unchecked", "Wider", "Both, unchecked", "Both"
     with bench.table("Named spread", "Data", *header) as table:
         for name, settings in table.select(NAMING).items():
-            before, after = bench.simulate(name, partial(naming_trial, *settings, 4.0, 1.0), 60)
-            wider = bench.simulate(name, partial(naming_trial, *settings, 0.0, 2.0), 60)
-            both = bench.simulate(name, partial(naming_trial, *settings, 4.0, 2.5), 60)
+            before, after = bench.simulate(name, partial(naming_trial, *settings, 4.0, 1.0), 200)
+            wider = bench.simulate(name, partial(naming_trial, *settings, 0.0, 2.0), 200)
+            both = bench.simulate(name, partial(naming_trial, *settings, 4.0, 2.5), 200)
             table.row(name, rate(before > 0), rate(after > 0).at_most(0.05), *map(rate, [*wider, *both]))
