@@ -9,7 +9,7 @@ from importlib import import_module
 from benchmarks.common.bench import Bench
 from benchmarks.common.figures import LEGEND
 
-SIMULATIONS = "level moments bins paper power groups designs intervals families features questions"
+SIMULATIONS = "level moments bins paper power groups designs intervals families features questions dispersion"
 MODULES = {
     **{name: f"simulations.{name}" for name in SIMULATIONS.split()},
     "unseen": "unseen",

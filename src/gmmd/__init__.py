@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gmmd.precomputed import Distances, Gram
     from gmmd.result import Result
     from gmmd.stats.methods import Moments, Normal, Permutation
+    from gmmd.within import compare_within
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,9 +38,12 @@ __all__ = [
     "Schema",
     "Table",
     "compare",
+    "compare_within",
     "estimate",
 ]
-_HOMES = "errors kernels io.file engine.engines stats.methods explain.table precomputed data.schema api"
+_HOMES = (
+    "errors kernels io.file engine.engines stats.methods explain.table precomputed data.schema api within"
+)
 
 
 def __dir__() -> list[str]:

@@ -9,6 +9,7 @@ LIMITS = {
     "rows": 200_000_000,
     "columns": 1_000_000,
     "groups": 2_000,
+    "levels": 10_000,
     "permutations": 10_000_000,
     "strata × groups": 100_000_000,
     "cells of a model": 500_000_000,

@@ -1,5 +1,6 @@
 """The steps of a comparison, in order."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,7 +30,14 @@ class Study(NamedTuple):
 def compare(data: Any, options: Options, control: Any = None, **reading: Any) -> Result:
     """`control` is a group that a follow-up will need, so that a wrong name is refused before the test."""
     opened, inputs = Opened.of(data, options.workers, reading), input_files(data, reading.get("metadata"))
-    result = _tested(settled(opened, options, reading | {"control": control}), options, inputs)
+    study = settled(opened, options, reading | {"control": control})
+    return concluded(study, opened, options, reading, inputs)
+
+
+def concluded(
+    study: Study, opened: Opened | Samples, options: Options, reading: dict[str, Any], inputs: tuple[str, ...]
+) -> Result:
+    result = _tested(study, options, inputs)
     steps = options.counting(reading.get("transform"), reading.get("depth"))[0].steps
     counts = result.samples.counts
     if (
@@ -56,21 +64,23 @@ def _tested(study: Study, options: Options, inputs: tuple[str, ...]) -> Result:
     return Result(statistic, method, significance, samples, passes, inputs, independent)
 
 
-def _rarefied(opened: Opened, options: Options, reading: dict[str, Any]) -> Study:
+def _rarefied(opened: Opened | Samples, options: Options, reading: dict[str, Any]) -> Study:
     try:
-        return _study(opened, options, asks=False, **reading)
+        return study_of(opened, options, asks=False, **reading)
     except InputError as error:
         if error.kind != "depth":
             raise
-        return _study(opened, options, asks=False, **reading | error.fields["advice"])
+        return study_of(opened, options, asks=False, **reading | error.fields["advice"])
 
 
-def settled(opened: Opened, options: Options, reading: dict[str, Any]) -> Study:
+def settled(
+    opened: Opened, options: Options, reading: dict[str, Any], read: Callable[..., Study] | None = None
+) -> Study:
     """After a question it reads on as if its advice were taken, so that one message can ask them all."""
     asked = list[InputError]()
     while len(asked) < _MOST_QUESTIONS:
         try:
-            study = _study(opened, options, **reading)
+            study = (read or study_of)(opened, options, **reading)
         except InputError as error:
             if not asked and "advice" not in error.fields:
                 raise
@@ -85,8 +95,8 @@ def settled(opened: Opened, options: Options, reading: dict[str, Any]) -> Study:
     raise questions.together(asked)
 
 
-def _study(
-    opened: Opened,
+def study_of(
+    opened: Opened | Samples,
     options: Options,
     transform: Any = None,
     depth: Any = None,
@@ -95,7 +105,8 @@ def _study(
     **reading: Any,
 ) -> Study:
     steps, rules = options.counting(transform, depth)
-    samples = read_samples(opened, workers=options.workers, counts=rules, **reading)
+    if not isinstance(samples := opened, Samples):
+        samples = read_samples(opened, workers=options.workers, counts=rules, **reading)
     if control is not None:
         samples.groups.code_of(control, "control")
     samples, passes = prepare(counted(samples, steps, rules.taker), options)

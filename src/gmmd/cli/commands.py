@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gmmd import api, pipeline
-from gmmd.cli import follow_ups, names, settings
+from gmmd.cli import follow_ups, names, settings, within
 from gmmd.cli.settings import flag, given
 from gmmd.errors import bad_option
 from gmmd.options import Options
@@ -20,12 +20,16 @@ RAN, DIFFERENT = 0, 3
 
 def compare(options: Namespace) -> tuple[str, int]:
     method, alpha = settings.method(options), options.fail_below
+    within.check(options)
     follow_ups.check(options)
     _check_outputs(options)
     if alpha is not None:
         _check_alpha(alpha, method)
     with settings.connected(options.scheduler) as client:
         how = Options.of(None, method=method, rng=options.seed or 0, client=client, **_how(options))
+        if options.within is not None:
+            text, fires = within.compare(options, how, _call)
+            return text, DIFFERENT if fires else RAN
         result = _call(partial(pipeline.compare, options=how, control=options.control), options)
         if alpha is not None and (floor := result.significance.floor) is not None and floor > alpha:
             raise bad_option(
@@ -69,7 +73,8 @@ def _call(function: Callable[..., Any], options: Namespace) -> Any:
                 raise bad_option(f"{flag(option)} and --no-{option} contradict each other.")
             reading[option] = False
     call = partial(function, settings.files(options), **reading)
-    return names.with_names(call, given(options, *names.OPTIONS), _paths(options))
+    named = given(options, *(name for name in names.OPTIONS if name in options))
+    return names.with_names(call, named, _paths(options))
 
 
 def _paths(options: Namespace) -> list[str]:
@@ -80,7 +85,7 @@ def _check_outputs(options: Namespace) -> None:
     # Standard input may be a file too, by redirection.
     inputs = input_files(["/dev/stdin" if path == "-" else path for path in _paths(options)])
     taken: dict[Path, str] = {}
-    for option, path in given(options, "report", *follow_ups.CSV_OPTIONS).items():
+    for option, path in given(options, "report", "within_csv", *follow_ups.CSV_OPTIONS).items():
         if path == "-":
             raise bad_option(f"{flag(option)} writes a file, not standard output. Give it a name.")
         other = taken.setdefault(check_writable(path, inputs), option)

@@ -34,8 +34,10 @@ def check(options: Namespace) -> None:
     """Refuse now what would otherwise fail after a long run."""
     if options.adjust is not None:
         adjustment(options.adjust)
-        if not (_wants_pairs(options) or _wants_columns(options) or options.report):
-            raise bad_option("--adjust applies to --pairwise, --control, --column-tests and --report.")
+        if not (_wants_pairs(options) or _wants_columns(options) or options.report or options.within):
+            raise bad_option(
+                "--adjust applies to --pairwise, --control, --column-tests, --within and --report."
+            )
     if options.level is not None:
         check_level(options.level)
     if options.typical_rows is not None:

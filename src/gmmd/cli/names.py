@@ -8,7 +8,7 @@ from typing import TypeVar
 from gmmd.errors import InputError
 
 Answer = TypeVar("Answer")
-OPTIONS = ("by", "columns", "include", "exclude", "groups", "strata", "clusters", "covariates")
+OPTIONS = ("by", "columns", "include", "exclude", "groups", "strata", "clusters", "covariates", "within")
 
 
 def with_names(

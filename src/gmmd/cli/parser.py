@@ -131,6 +131,7 @@ def _follow_ups(command: ArgumentParser) -> None:
     add("--views", action="store_true", help="show each view's own p-value")
     add("--typical-rows", type=int, metavar="N", help="list the N rows that most set each group apart")
     add("--equivalence", type=float, metavar="MARGIN", help="test that GMMD² is below the margin")
+    add("--within", action="append", metavar="NAME", help="compare in each cell type, site or segment")
     add("--adjust", metavar="RULE", help=f"for many tests: {' or '.join(ADJUSTMENTS)} (default: holm)")
     add("--level", type=float, help="of the intervals (default: 0.95)")
 
@@ -142,6 +143,7 @@ def _output(command: ArgumentParser) -> None:
     add("--columns-csv", metavar="FILE", help="save the table of columns")
     add("--views-csv", metavar="FILE", help="save the table of views")
     add("--typical-rows-csv", metavar="FILE", help="save the typical rows")
+    add("--within-csv", metavar="FILE", help="save the table of levels")
     add("--fail-below", type=float, metavar="ALPHA", help="exit with status 3 if p is at most ALPHA")
 
 

@@ -44,7 +44,7 @@ class Labeller:
 
             metadata = replace(metadata, title="the metadata") if metadata.title == Source.title else metadata
             self.metadata = Table({0: metadata}, table.workers, labels=table.label_names)
-            design = possible_names(options["strata"], options["clusters"])
+            design = possible_names(options["strata"], options["clusters"], options["within"])
             self.places, self.ids, self.reserved, self.notes = join(table, self.metadata, design)
 
     def use(self, names: Iterable[str]) -> None:

@@ -54,6 +54,7 @@ class Samples(Coded):
     covariates: Sequence[Variable] = ()
     doubts: Doubts = field(default_factory=Doubts)
     counts: Counts | None = None  # None unless the columns are counts
+    within: Factor | None = None
 
     def ids(self, rows: Ints) -> list[Hashable]:
         """The IDs of some of the rows in use, or else their places in the input."""
@@ -91,7 +92,7 @@ class Opened(NamedTuple):
 
     @classmethod
     def of(cls, data: Any, workers: Workers, options: Mapping[str, Any]) -> "Opened":
-        given = {name: options.get(name) for name in ("by", "strata", "clusters")}
+        given = {name: options.get(name) for name in ("by", "strata", "clusters", "within")}
         data, labels = attached(data, given)
         opener = Opener(workers, possible_names(*labels.values()))
         items = members(data, given["by"] is not None) or {None: data}
@@ -113,6 +114,7 @@ def read_samples(
     strata: Any = None,
     clusters: Any = None,
     covariates: Any = None,
+    within: Any = None,
     groups: Any = None,
     missing: str = "keep",
     na_values: Any = None,
@@ -126,6 +128,7 @@ def read_samples(
         raise bad_option(f"{flag('missing')} is one of {listing(MISSING)}, not {missing!r}.")
     split, by = (by, None) if isinstance(by, Split) else (None, by)
     labels = {"by": by, "strata": strata, "clusters": None if clusters is False else clusters}
+    labels["within"] = within
     if not isinstance(data, Opened):
         data = Opened.of(
             data,
@@ -177,17 +180,8 @@ def read_samples(
         table.id_reader(labeller.ids),
         data.notes + labeller.notes,
     )
-    return Samples(
-        coded.rows,
-        coded.schema,
-        coded.ranges,
-        coded.blanks,
-        matrix,
-        *about_rows,
-        *design,
-        [own.taken(selection.keep) for own in variables],
-        doubts,
-    )
+    numbers, covariates = (coded.rows, coded.schema, coded.ranges, coded.blanks), [own.taken(selection.keep) for own in variables]
+    return Samples(*numbers, matrix, *about_rows, *design, covariates, doubts, within=in_use.get("within"))
 
 
 def _coded(choice: Choice, selection: Selection, rules: Rules, clusters: Any) -> tuple[Coded, Doubts]:

@@ -15,8 +15,10 @@ from gmmd.engine.passes import Passes
 from gmmd.errors import bad_design, bad_matrix, bad_option
 from gmmd.explain.aside import totals_differ
 from gmmd.explain.columns import ColumnRow, column_tests, strongest_column
+from gmmd.explain.dispersion import Dispersion, dispersion
 from gmmd.explain.effects import Effect, effect_of
 from gmmd.explain.equivalence import Equivalence, equivalence
+from gmmd.explain.naming import named_view
 from gmmd.explain.pairwise import PairRow, pairwise
 from gmmd.explain.squares import anova_of
 from gmmd.explain.table import Table
@@ -98,10 +100,15 @@ class Comparison:
         """Pass this as `rng` to get the same answer again."""
         return self.passes.seed
 
+    @cached_property
+    def named_view(self) -> int:
+        """The place of `view` among the views."""
+        return named_view(self.passes, self.significance)
+
     @property
     def view(self) -> str:
         """The view with the most evidence of a difference."""
-        return self.passes.plan.views[self.significance.strongest].name
+        return self.passes.plan.views[self.named_view].name
 
     @property
     def views(self) -> Table[ViewRow]:
@@ -191,6 +198,10 @@ class Comparison:
                 note += f" Each {100 * level:g}% interval stands alone."
             self._tables[key] = Table(rows, note, self.inputs)
         return self._tables[key]
+
+    def dispersion(self) -> Dispersion:
+        """Whether the groups differ in spread about their own centres (PERMDISP)."""
+        return dispersion(self)
 
     @cached_property
     def _tables(self) -> dict[Hashable, Table[Any]]:

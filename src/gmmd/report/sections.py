@@ -51,7 +51,7 @@ def page(result: Comparison, control: Hashable = None, adjust: str = "holm") -> 
         "columns": columns,
         "null": {"figure": inline("null", figures.null_figure, null), "is_permuted": null.is_permuted},
         "views": result.views,
-        "strongest": result.views[result.significance.strongest] if result.pvalue <= text.ALPHA else None,
+        "strongest": result.views[result.named_view] if result.pvalue <= text.ALPHA else None,
         "paragraph": paragraph(result, pairs.get("note"), columns.get("note")),
         "read": result.samples.read,
     }

@@ -67,7 +67,7 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
     names_column = is_found and (blanks or result.view == COLUMNS)
     column, kind = result.strongest_column if names_column else ("", "")
     if is_found and len(passes.plan.views) > 1:
-        view = passes.plan.views[result.significance.strongest]
+        view = passes.plan.views[result.named_view]
         detail = f"most of all the {kind} of column {column}" if view.name == COLUMNS else view.detail
         sentence = view.name if detail == view.name else f"{view.name}: {detail}"
         if result.significance.view_pvalues[0] > ALPHA:
@@ -216,18 +216,19 @@ def _test(result: Comparison) -> str:
     return f"exact permutation test{fused}, {tried}" + f" of {len(bins):,} bins" * bool(bins.size.max() > 1)
 
 
-def summary(result: Comparison) -> str:
-    def lines(entries: Iterable[tuple[str, str]]) -> str:
-        return "\n".join(
-            textwrap.fill(
-                printable(sentence),
-                _WIDTH,
-                initial_indent=heading.ljust(_MARGIN),
-                subsequent_indent=" " * _MARGIN,
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-            for heading, sentence in entries
+def lines(entries: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(
+        textwrap.fill(
+            printable(sentence),
+            _WIDTH,
+            initial_indent=heading.ljust(_MARGIN),
+            subsequent_indent=" " * _MARGIN,
+            break_long_words=False,
+            break_on_hyphens=False,
         )
+        for heading, sentence in entries
+    )
 
+
+def summary(result: Comparison) -> str:
     return f"{verdict(result)}\n\n{lines(findings(result))}\n\n{lines(methods(result))}"
