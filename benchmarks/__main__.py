@@ -16,6 +16,7 @@ MODULES = {
     "sweep": "tables.sweep",
     "splits": "tables.splits",
     "speed": "timings.speed",
+    "adonis": "timings.adonis",
     "wide": "timings.wide",
     "capped": "timings.capped",
 }

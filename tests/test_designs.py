@@ -44,7 +44,16 @@ def test_a_cluster_is_one_observation(rng, subjects):
     assert result.statistic == pytest.approx(gmmd2(means, np.arange(subjects) % 3), abs=1e-7)
     on_means = gmmd.compare(gmmd.Gram(means), by=np.arange(subjects) % 3, method=UNIT["method"])
     assert result.anova.f == pytest.approx(on_means.anova.f, rel=1e-5)
-    assert result.pvalue == on_means.pvalue
+    even = {
+        "by": np.arange(len(x) // subjects * subjects) % subjects % 3,
+        "clusters": np.arange(len(x) // subjects * subjects) % subjects,
+    }
+    x = x[: len(even["by"])]
+    means = gmmd.Gram(cluster_means(kernel_matrix(UNIT["kernel"], x), even["clusters"]))
+    assert (
+        gmmd.compare(x, **even, **UNIT).pvalue
+        == gmmd.compare(means, by=np.arange(subjects) % 3, method=UNIT["method"]).pvalue
+    )
 
 
 @pytest.mark.parametrize(("count", "size"), [(4, 20), (30, 3), (5, 300), (9, 2), (500, 2)])
@@ -137,7 +146,7 @@ def test_cluster_sizes_that_follow_the_groups_are_no_difference(rng):
     draws = rng.normal(size=(100, len(clusters), 5)) + 0.5 * rng.normal(size=(100, 24, 5))[:, clusters]
     results = [gmmd.compare(x, **options) for x in draws]
     assert np.mean([result.pvalue <= 0.05 for result in results]) <= 0.12
-    assert list(results[0].to_dict()["rows_left_out"].values()) == [180]
+    assert list(results[0].to_dict()["rows_left_out"].values()) == []
     assert gmmd.compare(draws[0] + 2 * (clusters < 6)[:, None], **options).pvalue == 0.005
     on_matrix = gmmd.compare(gmmd.Gram(kernel_matrix(UNIT["kernel"], draws[0])), **options)
     assert on_matrix.statistic == pytest.approx(gmmd.compare(draws[0], **options | UNIT).statistic)

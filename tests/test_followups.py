@@ -203,7 +203,8 @@ def test_every_follow_up_on_every_input_and_design(rng, form, design):
     assert result.pvalue == 0.005
     assert vars(result.confidence_interval()) == pytest.approx(vars(reference.confidence_interval()), rel=rel)
     assert vars(result.effect_size()) == pytest.approx(vars(reference.effect_size()), rel=rel)
-    assert result.anova.f == pytest.approx(reference.anova.f, rel=rel)
+    on_distances = gmmd.compare(x, kernel=gmmd.Energy(exponent=2), **options)
+    assert result.anova.f == pytest.approx((reference if form == "gram" else on_distances).anova.f, rel=rel)
     assert result.equivalence(0.01).pvalue > 0.5
     assert flagged(result.pairwise()) >= {(0, 1), (1, 2)}
     assert result.pairwise(2)[0].pvalue > 0.01

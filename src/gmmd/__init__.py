@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gmmd.explain.table import Table
     from gmmd.io.file import File
     from gmmd.kernels import Custom, Energy, Gaussian, InverseMultiquadric, Laplace, Linear, Matern
+    from gmmd.models import model
     from gmmd.precomputed import Distances, Gram
     from gmmd.result import Result
     from gmmd.stats.methods import Moments, Normal, Permutation
@@ -40,10 +41,9 @@ __all__ = [
     "compare",
     "compare_within",
     "estimate",
+    "model",
 ]
-_HOMES = (
-    "errors kernels io.file engine.engines stats.methods explain.table precomputed data.schema api within"
-)
+_HOMES = "errors kernels io.file engine.engines stats.methods explain.table precomputed data.schema api within models"
 
 
 def __dir__() -> list[str]:

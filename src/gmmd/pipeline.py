@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from gmmd import questions
 from gmmd.data.counting import counted
@@ -17,6 +18,7 @@ from gmmd.preparing import prepare
 from gmmd.result import Result
 from gmmd.workers import one_blas_thread
 
+Found = TypeVar("Found")
 _MOST_QUESTIONS = 10
 
 
@@ -48,9 +50,10 @@ def concluded(
         and result.totals_differ
     ):
         # Shallow rows are noisier and have more zeros under any transform, so a difference must outlast rarefying.
-        rarefied = _tested(
-            _rarefied(opened, options, reading | {"transform": ["rarefy", steps[0]]}), options, inputs
+        again = partial(
+            study_of, opened, options, asks=False, **reading | {"transform": ["rarefy", steps[0]]}
         )
+        rarefied = _tested(at_one_depth(lambda depth: again(depth=depth)), options, inputs)
         significance = replace(result.significance, pvalue=max(result.pvalue, rarefied.pvalue))
         return replace(result, significance=significance, rarefied=rarefied)
     return result
@@ -64,13 +67,14 @@ def _tested(study: Study, options: Options, inputs: tuple[str, ...]) -> Result:
     return Result(statistic, method, significance, samples, passes, inputs, independent)
 
 
-def _rarefied(opened: Opened | Samples, options: Options, reading: dict[str, Any]) -> Study:
+def at_one_depth(rarefy: Callable[[int | None], Found]) -> Found:
+    """What a function of the depth gives at the smallest one that is no failed sample's."""
     try:
-        return study_of(opened, options, asks=False, **reading)
+        return rarefy(None)
     except InputError as error:
         if error.kind != "depth":
             raise
-        return study_of(opened, options, asks=False, **reading | error.fields["advice"])
+        return rarefy(error.fields["advice"]["depth"])
 
 
 def settled(

@@ -187,7 +187,8 @@ def _compared(
         if (floor := smallest_pvalue(study.passes.binning.bins)) > ALPHA * (1 + 1e-9):
             return untested(f"the smallest p that its design allows is {floor:.2g}")
         # Before Python 3.12, a cached property has one lock for all objects, and the levels would queue for it.
-        vars(study.passes)["summary"] = vars(Passes)["summary"].func(study.passes)
+        if study.passes.design.covariates is None:
+            vars(study.passes)["summary"] = vars(Passes)["summary"].func(study.passes)
         result = pipeline.concluded(study, samples, options, counting, inputs)
     except InputError as error:
         if error.kind not in ("groups", "design"):

@@ -22,7 +22,7 @@ def compare(options: Namespace) -> tuple[str, int]:
     method, alpha = settings.method(options), options.fail_below
     within.check(options)
     follow_ups.check(options)
-    _check_outputs(options)
+    _check_outputs(options, "report", "within_csv", *follow_ups.CSV_OPTIONS)
     if alpha is not None:
         _check_alpha(alpha, method)
     with settings.connected(options.scheduler) as client:
@@ -55,7 +55,22 @@ def estimate(options: Namespace) -> tuple[str, int]:
     return _json({"statistic": plain(value)}) if options.json else str(value), RAN
 
 
-COMMANDS = {"compare": compare, "estimate": estimate}
+def model(options: Namespace) -> tuple[str, int]:
+    from gmmd.models import fitted
+
+    _check_outputs(options, "report", "terms_csv")
+    method = Permutation(**given(options, "n_resamples"))
+    with settings.connected(options.scheduler) as client:
+        how = Options.of(None, method=method, rng=options.seed or 0, client=client, **_how(options))
+        fit = _call(partial(fitted, formula=options.formula, options=how, **given(options, "tests")), options)
+        if options.terms_csv is not None:
+            fit.terms.to_csv(options.terms_csv)
+        if options.report is not None:
+            fit.report(options.report)
+        return _json(fit.to_dict()) if options.json else str(fit), RAN
+
+
+COMMANDS = {"compare": compare, "model": model, "estimate": estimate}
 
 
 def _how(options: Namespace) -> dict[str, Any]:
@@ -81,11 +96,11 @@ def _paths(options: Namespace) -> list[str]:
     return [*options.files, *given(options, "metadata").values()]
 
 
-def _check_outputs(options: Namespace) -> None:
+def _check_outputs(options: Namespace, *outputs: str) -> None:
     # Standard input may be a file too, by redirection.
     inputs = input_files(["/dev/stdin" if path == "-" else path for path in _paths(options)])
     taken: dict[Path, str] = {}
-    for option, path in given(options, "report", "within_csv", *follow_ups.CSV_OPTIONS).items():
+    for option, path in given(options, *outputs).items():
         if path == "-":
             raise bad_option(f"{flag(option)} writes a file, not standard output. Give it a name.")
         other = taken.setdefault(check_writable(path, inputs), option)

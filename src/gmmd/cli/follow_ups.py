@@ -1,5 +1,6 @@
 """The follow-ups that the options ask for, each as text and as JSON."""
 
+import math
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -60,6 +61,13 @@ def _effects(result: Result, options: Namespace) -> Iterator[FollowUp]:
         ):
             text = f"{100 * options.level:g}% interval for {what}: {interval.low:.3g} to {interval.high:.3g}"
             yield FollowUp(key, plain_fields(interval), text)
+    if options.dispersion:
+        spread = result.dispersion()
+        value, text = spread.to_dict(), str(spread)
+        if _wants_pairs(options) and not math.isnan(spread.pvalue):
+            pairs = spread.pairwise(**given(options, "control", "adjust"))
+            value, text = value | {"pairwise": pairs.to_dicts()}, f"{text}\n{pairs.text()}"
+        yield FollowUp("dispersion", value, text)
     if options.equivalence is not None:
         found = result.equivalence(options.equivalence)
         text = (

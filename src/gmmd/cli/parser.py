@@ -43,6 +43,7 @@ def parser() -> ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose, sections in (
         ("compare", "Test whether the groups differ.", (_data, _kernel, _test, _follow_ups, _output)),
+        ("model", "Test each term of a formula.", (_model, _data, _kernel)),
         ("estimate", "Estimate GMMD² without a test.", (_data, _kernel, _estimator)),
     ):
         command = commands.add_parser(
@@ -112,6 +113,16 @@ def _test(command: ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="default: 0, so every run gives the same answer")
 
 
+def _model(command: ArgumentParser) -> None:
+    add = command.add_argument_group("model").add_argument
+    add("--formula", required=True, metavar="TEXT", help='R\'s notation, such as "diet * sex + age"')
+    add("--tests", choices=["marginal", "sequential"], help="default: marginal")
+    add("--n-resamples", "--permutations", type=int, metavar="N", help="default: 9999")
+    add("--seed", type=int, metavar="N", help="default: 0, so every run gives the same answer")
+    add("--report", metavar="FILE", help="write one self-contained HTML page")
+    add("--terms-csv", metavar="FILE", help="save the table of terms")
+
+
 def _estimator(command: ArgumentParser) -> None:
     add = command.add_argument_group("estimator").add_argument
     add("--estimator", metavar="NAME", help="unbiased (default), naive or weighted")
@@ -128,6 +139,7 @@ def _follow_ups(command: ArgumentParser) -> None:
     add("--pairwise", action="store_true", help="test every pair of groups")
     add("--control", metavar="GROUP", help="test each group against this one instead")
     add("--column-tests", action="store_true", help="test each column on its own")
+    add("--dispersion", action="store_true", help="test whether the groups differ in spread (PERMDISP)")
     add("--views", action="store_true", help="show each view's own p-value")
     add("--typical-rows", type=int, metavar="N", help="list the N rows that most set each group apart")
     add("--equivalence", type=float, metavar="MARGIN", help="test that GMMD² is below the margin")

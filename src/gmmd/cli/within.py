@@ -14,9 +14,7 @@ from gmmd.options import Options
 from gmmd.stats.multiple import adjusted, adjustment
 from gmmd.within import Levels, in_levels
 
-_FOLLOW_UPS = (
-    "pairwise control column_tests views typical_rows equivalence level dispersion sample_size min_effect"
-)
+_FOLLOW_UPS = "pairwise control column_tests views typical_rows equivalence level dispersion"
 
 
 def check(options: Namespace) -> None:

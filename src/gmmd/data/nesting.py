@@ -90,7 +90,7 @@ class Nesting:
 
     def _alternate(self, census: Census) -> bool:
         """Whether unbroken numbers go back and forth between the groups, as no shifted measurement does."""
-        return is_dense(census.values) and np.count_nonzero(np.diff(census.ends[0])) >= 2 * self.n_groups
+        return is_dense(census.values) and int(np.count_nonzero(np.diff(census.ends[0]))) >= 2 * self.n_groups
 
     def are_numbered(self, name: str, census: Census) -> bool:
         """Whether subjects' values are surely only names, so that nothing is lost by leaving them out."""

@@ -180,7 +180,10 @@ def read_samples(
         table.id_reader(labeller.ids),
         data.notes + labeller.notes,
     )
-    numbers, covariates = (coded.rows, coded.schema, coded.ranges, coded.blanks), [own.taken(selection.keep) for own in variables]
+    numbers, covariates = (
+        (coded.rows, coded.schema, coded.ranges, coded.blanks),
+        [own.taken(selection.keep) for own in variables],
+    )
     return Samples(*numbers, matrix, *about_rows, *design, covariates, doubts, within=in_use.get("within"))
 
 

@@ -11,7 +11,13 @@ from gmmd.data.table import Table
 from gmmd.errors import bad_cell, bad_groups, flag, listing, pasted
 from gmmd.limits import LIMITS, check_limit
 
-_LABELS = {"by": "label", "strata": "stratum", "clusters": "cluster", "covariates": "covariate", "within": "level"}
+_LABELS = {
+    "by": "label",
+    "strata": "stratum",
+    "clusters": "cluster",
+    "covariates": "covariate",
+    "within": "level",
+}
 
 
 class Selection:

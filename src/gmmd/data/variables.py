@@ -59,14 +59,12 @@ class Split:
                 codes = np.where(counts > 2, np.arange(len(counts)), counts.argmax())[
                     np.nan_to_num(values).astype(int)
                 ]
-                return Factor(variable.name, codes, variable.levels)
+                return Factor(None, codes, variable.levels)
         # Ties are cut by the order of the rows only where there is no other way to two groups.
         is_high = values > np.median(values[is_known]) if is_known.any() else is_known
         is_high = is_high if is_high.sum() > 2 else values >= np.nanmax(values, initial=-np.inf)
         is_high = is_high if 2 < is_high.sum() < is_known.sum() - 2 else np.cumsum(is_known) % 2 == 0
-        return Factor(
-            variable.name, is_high.astype(np.int8), [f"low {variable.name}", f"high {variable.name}"]
-        )
+        return Factor(None, is_high.astype(np.int8), [f"low {variable.name}", f"high {variable.name}"])
 
 
 def names_in(given: Any) -> list[str]:

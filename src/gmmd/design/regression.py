@@ -20,6 +20,7 @@ class Nuisance(NamedTuple):
 
     columns: Floats  # as they enter a linear model, without the intercept
     curves: Floats  # the continuous variables among them, along which the rows may also bend
+    is_additive: bool = False  # products of the columns are what is tested, so cannot be adjusted for
 
     @classmethod
     def of(cls, variables: Sequence[Variable], count: int) -> Self:
@@ -27,11 +28,14 @@ class Nuisance(NamedTuple):
         return cls(side_by_side(list(map(columns_of, variables)), count), side_by_side(curves, count))
 
     def taken(self, units: Ints) -> "Nuisance":
-        return Nuisance(self.columns[units], self.curves[units])
+        return Nuisance(self.columns[units], self.curves[units], self.is_additive)
 
     def by_cluster(self, cluster: Ints) -> "Nuisance":
+        """Their means, less those that are the same for every cluster."""
         sizes = np.bincount(cluster)
-        return Nuisance(*(sum_by(own, cluster, len(sizes)) / sizes[:, None] for own in self))
+        means = (sum_by(own, cluster, len(sizes)) / sizes[:, None] for own in (self.columns, self.curves))
+        columns, curves = (own[:, np.ptp(own, axis=0) > 1e-9] for own in means)
+        return Nuisance(columns, curves, self.is_additive)
 
 
 def columns_of(variable: Variable) -> Floats:
@@ -86,6 +90,8 @@ def _bends(nuisance: Nuisance, tested: Floats) -> list[Floats]:
         return []
     freedom = int(np.clip(min(count**0.3, count / (6 * len(curves))), 1, _MOST_FREEDOM))
     found = [_spline(own, freedom) for own in curves]
+    if nuisance.is_additive:
+        return found
     room = count / 4 - width - len(curves) * (freedom - 1)
     products = list(combinations(range(width), 2))
     if len(products) <= min(room, 45):

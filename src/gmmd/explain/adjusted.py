@@ -26,7 +26,8 @@ from gmmd.stats.interval import Uncertainty
 from gmmd.stats.methods import Method, Significance
 
 MOST_UNITS = 3000  # up to this, sums are held for each pair of units
-_MOST_SHUFFLED = 256
+MOST_SHUFFLED = 256
+SHUFFLES, FLIPS = "shuffles", "sign flips"
 
 
 class Scanned(NamedTuple):
@@ -122,11 +123,11 @@ class ByUnit(Adjusted):
         super().__init__(sums, contrast, floor)
         design, units = sums.passes.design, contrast.units
         self.is_shuffled = (
-            not contrast.has_covariates and not contrast.flips_strata and len(units) <= _MOST_SHUFFLED
+            not contrast.has_covariates and not contrast.flips_strata and len(units) <= MOST_SHUFFLED
         )
         self.flips = None if self.is_shuffled else flip_bins(contrast, Draw.BINS.rng(self.passes.seed))
         self.sizes = design.cluster_sizes[units] if design.has_unequal_clusters else None
-        self.how, self._redraws = "shuffles" if self.is_shuffled else "sign flips", dict[int, Redraws]()
+        self.how, self._redraws = SHUFFLES if self.is_shuffled else FLIPS, dict[int, Redraws]()
 
     def least_pvalue(self, found: Significance) -> float:
         return (
@@ -206,7 +207,7 @@ class ByUnit(Adjusted):
 class ByBin(Adjusted):
     """One pass for each tested column, whose entries weight the units. Memory grows only with the rows."""
 
-    how = "sign flips"
+    how = FLIPS
 
     def __init__(self, sums: UnitSums, contrast: Contrast, floor: float) -> None:
         super().__init__(sums, contrast, floor)

@@ -22,7 +22,8 @@ from gmmd.engine.engines import Exact, Features
 from gmmd.engine.passes import Passes
 from gmmd.errors import bad_design
 from gmmd.explain.pairwise import pairwise
-from gmmd.explain.spread import LANDMARKS, Adjust, coordinates, f_ratio, spread_scores, unit_means
+from gmmd.explain.spread import LANDMARKS, coordinates, f_ratio, spread_scores, unit_means
+from gmmd.explain.squares import without_covariates
 from gmmd.explain.table import Table
 from gmmd.explain.testing import significance_of
 from gmmd.geometry.devices import HOST
@@ -101,9 +102,9 @@ class Dispersion:
 
 
 @one_blas_thread()
-def dispersion(comparison: Finished, adjust: Adjust | None = None) -> Dispersion:
-    """`adjust` takes the coordinates of all rows, and returns them without the effects of covariates."""
+def dispersion(comparison: Finished) -> Dispersion:
     source = comparison.rarefied or comparison
+    adjust = partial(without_covariates, source.samples) if source.samples.covariates else None
     passes, groups, design = source.passes, source.samples.groups, source.passes.design
     points = coordinates(passes.rows, passes.space, adjust)
     squared = points.from_medians(groups.codes, design.row_weight)

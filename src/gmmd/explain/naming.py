@@ -27,7 +27,7 @@ _STRICT, _LENIENT = 0.005, 0.2
 def named_view(passes: Passes, found: Significance) -> int:
     """The strongest view, unless it is of spread and the rows lie alike about their own groups' centres."""
     views, pvalues = passes.plan.views, found.view_pvalues
-    if views[found.strongest].name != SPREAD or found.pvalue > _FOUND:
+    if views[found.strongest].name != SPREAD or views[found.strongest].is_residual or found.pvalue > _FOUND:
         return found.strongest
     other = min((place for place, view in enumerate(views) if view.name != SPREAD), key=pvalues.__getitem__)
     return other if pvalues[other] <= _FOUND and _is_only_moved(passes) else found.strongest

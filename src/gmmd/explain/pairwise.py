@@ -17,8 +17,8 @@ from gmmd.engine.passes import Passes
 from gmmd.engine.summary import Summary
 from gmmd.errors import InputError
 from gmmd.explain.effects import Effect, OfContrast, OfSummary
-from gmmd.explain.testing import groups_adjusted
 from gmmd.explain.naming import named_view
+from gmmd.explain.testing import groups_adjusted
 from gmmd.limits import check_limit
 from gmmd.progress import tracked
 from gmmd.stats.methods import Method
@@ -125,4 +125,10 @@ def _compare(
     if level is not None and effect.has_replicates:
         interval = effect.uncertainty.interval(level, plan.first.kernels[0].ceiling)
         low, high = interval.low, interval.high
-    return pair, (effect.statistic, low, high, found.pvalue, plan.views[named_view(passes.among(pair), found)].name)
+    return pair, (
+        effect.statistic,
+        low,
+        high,
+        found.pvalue,
+        plan.views[named_view(passes.among(pair), found)].name,
+    )

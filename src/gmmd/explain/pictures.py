@@ -11,6 +11,7 @@ from gmmd.data.samples import Samples
 from gmmd.design.draws import Draw
 from gmmd.embedding.sampling import evenly
 from gmmd.engine.passes import Passes
+from gmmd.explain.squares import without_covariates
 from gmmd.explain.witness import some_rows
 from gmmd.stats.methods import Significance
 from gmmd.stats.moments import Standardised
@@ -56,6 +57,7 @@ def row_map(samples: Samples, passes: Passes) -> RowMap:
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(top))]) * ratio(1.0, np.sqrt(top))
     index, spans = np.arange(len(places)), slices(0, len(places), _LANDMARKS)
     scores = np.concatenate([(to_landmarks(index[span]) - mean) @ axes for span in spans])
+    scores = without_covariates(samples, scores, places)
     scores -= scores.mean(axis=0)
     group, n_groups = samples.groups.codes[places], passes.design.n_groups
     apart = ratio((sum_by(scores, group, n_groups) ** 2).sum(axis=1), np.bincount(group, minlength=n_groups))
@@ -91,9 +93,15 @@ def distributions(samples: Samples, names: Sequence[str], seed: int) -> list[Num
     return [
         _categories(column.astype(np.intp), group, len(sizes), schema.levels[place])
         if place in schema.levels
-        else _numbers(column, group, len(sizes))
+        else _numbers(_at_equal_covariates(samples, column, kept), group, len(sizes))
         for place, column in zip(places, values, strict=True)
     ]
+
+
+def _at_equal_covariates(samples: Samples, values: Floats, rows: Ints) -> Floats:
+    known, values = ~np.isnan(values), values.astype(float)
+    values[known] = without_covariates(samples, values[known, None], rows[known])[:, 0]
+    return values
 
 
 def _decoded(columns: Sequence[tuple[Ints, bool]], rows: AnyArray) -> list[Floats]:

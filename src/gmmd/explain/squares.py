@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, ratio
+from gmmd.arrays import AnyArray, Floats, Ints, ratio, sum_by
 from gmmd.data.samples import Samples
 from gmmd.data.variables import Variable
 from gmmd.design.regression import Nuisance, beyond, indicators, side_by_side
@@ -13,7 +13,7 @@ from gmmd.embedding.plan import DISTANCES, Plan, plan_for
 from gmmd.engine.passes import Passes
 from gmmd.engine.units import binned, summary_in
 from gmmd.explain.adjusted import MOST_UNITS, UnitSums
-from gmmd.geometry.distances import Euclidean
+from gmmd.geometry.distances import Euclidean, Geometry
 from gmmd.stats.effect import Anova, anova
 
 _BINS = 64
@@ -58,7 +58,7 @@ class Squares:
         return np.array([own.whole().sum() for own in summaries]) / 2, total / 2
 
 
-def _products(geometry: Euclidean, rows: AnyArray, columns: Floats) -> tuple[Floats, Floats, float]:
+def _products(geometry: Geometry, rows: AnyArray, columns: Floats) -> tuple[Floats, Floats, float]:
     points = geometry.prepare(rows, np.arange(rows.shape[0]))
     coordinates = points.ready[:, :-2]
     return columns.T @ coordinates, coordinates.sum(axis=0), float(points.norms.sum())
@@ -83,3 +83,15 @@ def anova_of(samples: Samples, passes: Passes) -> Anova:
     mean_within = within / max(count - 1 - len(found), 1)
     f = between / tested.shape[1] / mean_within if within else float("inf") if between else float("nan")
     return Anova(between, within, f, float(ratio(between, total)))
+
+
+def without_covariates(samples: Samples, values: Floats, rows: Ints | None = None) -> Floats:
+    """Columns over these rows, by default all, less what the covariates add to each group's mean."""
+    if not samples.covariates or not len(values):
+        return values
+    columns = Nuisance.of([own.taken(rows) for own in samples.covariates], len(values)).columns
+    group = np.unique_inverse(samples.groups.taken(rows).codes).inverse_indices
+    sizes = np.bincount(group)
+    within = columns - (sum_by(columns, group, len(sizes)) / sizes[:, None])[group]
+    slopes = np.linalg.pinv(within.T @ within, rtol=1e-10, hermitian=True) @ (within.T @ values)
+    return np.asarray(values - (columns - columns.mean(axis=0)) @ slopes)

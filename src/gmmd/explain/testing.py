@@ -12,7 +12,7 @@ from gmmd.explain.adjusted import Adjusted, UnitSums, adjusted
 from gmmd.stats.methods import Method, Significance
 
 LEAST_FREEDOM = 2
-_LEAST_SHARE = 0.01  # of the groups' contrasts that the covariates must leave
+LEAST_SHARE = 0.01  # of the groups' contrasts that the covariates must leave
 
 
 def significance_of(passes: Passes, method: Method) -> Significance:
@@ -43,7 +43,7 @@ def _adjusted(sums: UnitSums, passes: Passes) -> Adjusted:
     nuisance = nuisance if len(units) == len(design.group) else nuisance.taken(units)
     stratum = None if design.stratum is None else design.stratum[units]
     contrast = Contrast.of(units, indicators(codes), nuisance, stratum, form)
-    if design.covariates and contrast.kept_share < _LEAST_SHARE:
+    if design.covariates and contrast.kept_share < LEAST_SHARE:
         raise bad_design(
             "The covariates all but determine the groups, so there are no rows to compare at equal values of "
             "them. Leave out the covariate that does."

@@ -38,6 +38,7 @@ def page(result: Comparison, control: Hashable = None, adjust: str = "holm") -> 
         "n_rows": sum(result.groups.values()),
         "n_shown": len(shown),
         "by": result.samples.groups.name,
+        "covariates": text.listed(own.name for own in result.samples.covariates),
         "has_strata": result.samples.strata is not None,
         "sees_everything": result.kernel.characteristic,
         "size": result.effect_size() if result.has_interval else None,

@@ -138,8 +138,6 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
             "Subjects",
             f"rows count as independent, being no more alike than chance within {listed(result.independent)}",
         )
-    if samples.counts is not None and samples.counts.transform.steps:
-        yield "Counts", str(samples.counts.transform)
     yield "Test", f"{_test(result)}; seed {result.seed}"
     plan = passes.plan
     kernels = (
@@ -147,23 +145,35 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
         if plan.is_adaptive
         else [kernel for shared in plan.kernels for kernel in shared.kernels]
     )
-    kernel = f"{listed(kernels)}, {metric_name(space)} distances{_DEFINITIONS.get(metric_name(space), '')}"
-    if result.schema is not None:
-        kernel += ", columns on a common scale" if space.scaled else ", columns not scaled"
+    kernel = f"{listed(kernels)}, {distances(samples, space)}"
     if not any(kernel.characteristic for kernel in kernels):
         kernel += "; it compares means only"
     yield "Kernel", kernel
     if str(passes.engine) != "exact":
         yield "Engine", f"{passes.engine}, in linear time; the interval includes their error"
-    if result.schema is not None:
-        yield "Columns", listed(result.schema.names)
-        if pooled := [
-            result.schema.names[place] for place, own in result.schema.levels.items() if RARE in own
-        ]:
+    yield from of_input(samples)
+
+
+def distances(samples: Samples, space: Space) -> str:
+    scaling = (
+        ""
+        if samples.schema is None
+        else ", columns on a common scale"
+        if space.scaled
+        else ", columns not scaled"
+    )
+    return f"{metric_name(space)} distances{_DEFINITIONS.get(metric_name(space), '')}{scaling}"
+
+
+def of_input(samples: Samples) -> Iterator[tuple[str, str]]:
+    if samples.counts is not None and samples.counts.transform.steps:
+        yield "Counts", str(samples.counts.transform)
+    if (schema := samples.schema) is not None:
+        yield "Columns", listed(schema.names)
+        if pooled := [schema.names[place] for place, own in schema.levels.items() if RARE in own]:
             yield "Pooled", f"the rare values of {listed(pooled)}"
-        if result.schema.left_out:
-            left_out = (f"{name} ({reason})" for name, reason in result.schema.left_out.items())
-            yield "Left out", listed(left_out, 30)
+        if schema.left_out:
+            yield "Left out", listed((f"{name} ({reason})" for name, reason in schema.left_out.items()), 30)
     for reason, count in samples.rows_left_out.items():
         yield "Left out", f"{count:,} {'row' if count == 1 else 'rows'}: {reason}"
     yield from (("Read", sentence.removeprefix("Read ")) for sentence in samples.read)
@@ -188,7 +198,10 @@ def _design(result: Comparison) -> str:
             f"{share:.0%} of the information on the groups. The test is approximate"
         )
     if samples.covariates:
-        place = f" within the {len(design.counts):,} combinations of {names}{' and the strata' * (strata is not None)}, which is exact"
+        crossed = names + " and the strata" * (strata is not None)
+        place = (
+            f" within the {len(design.counts):,} combinations of {crossed}; the effect is adjusted for them"
+        )
     sentence = f"{moved} are permuted{place}; the smallest p allowed is {result.significance.floor:.3g}"
     if idle := np.count_nonzero(binning.of_row < 0):
         sentence += f"; {idle:,} rows have no other group in their stratum and take no part"
@@ -206,7 +219,8 @@ def _test(result: Comparison) -> str:
     if outcome.relabellings is None:
         return f"permutation moments{fused}, z = {outcome.z:.3g}, skewness {outcome.skewness:.3g}"
     if outcome.redrawn:
-        return f"{'all ' * outcome.is_complete}{outcome.relabellings:,} {outcome.redrawn} of the groups' contrast{fused.replace(' of', ', under')}"
+        count_text = "all " * outcome.is_complete + f"{outcome.relabellings:,}"
+        return f"{count_text} {outcome.redrawn} of the groups' contrast{fused.replace(' of', ', under')}"
     tried = (
         f"all {outcome.relabellings:,} arrangements"
         if outcome.is_complete
