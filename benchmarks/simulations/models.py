@@ -84,8 +84,9 @@ def cluster_trial(
 
 def power_trial(rows: int, count: int, change: str, size: float, rng: Generator) -> list[float]:
     x, group, effects, noise = confounded(rows, count, "line", rng)
+    direction = rng.normal(size=WIDTH)
     changed = {
-        "shift": noise + size,
+        "shift": noise + size * np.sqrt(WIDTH) * direction / np.linalg.norm(direction),
         "spread": noise * size,
         "shape": (rng.gamma(size, size=noise.shape) - size) / np.sqrt(size),
         "correlation": np.sqrt(1 - min(size, 1)) * noise + np.sqrt(size) * rng.normal(size=(rows, 1)),
@@ -123,7 +124,7 @@ def _level_cells() -> dict[str, Any]:
         for term, is_interaction in ("second factor", False), ("interaction", True):
             cells[f"{rows} rows, {term}"] = partial(factor_trial, rows, is_interaction, False)
             cells[f"{rows} rows, {term}, uneven noise"] = partial(factor_trial, rows, is_interaction, True)
-        for count, small in (6, 1 / 2), (8, 1 / 2), (12, 1 / 3), (20, 1 / 2), (40, 1 / 4):
+        for count, small in (6, 1 / 2), (8, 1 / 2), (12, 1 / 3), (20, 1 / 2), (40, 1 / 4), (18, 2 / 3):
             for between in (0, 0.3) if rows > 2 * count else ():
                 cells[f"{rows} rows, {count} clusters, variance between {between}"] = partial(
                     cluster_trial, rows, count, small, between, False, 0

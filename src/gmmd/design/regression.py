@@ -12,6 +12,7 @@ from gmmd.data.variables import Variable
 from gmmd.limits import check_limit
 
 _MOST_FREEDOM = 10  # of one spline
+_PROPENSITY_UNITS = 100  # with fewer, its spline costs more power than it removes bias
 _MOST_STRATA = 32  # more are taken out by their means, and flipped whole
 
 
@@ -96,7 +97,7 @@ def _bends(nuisance: Nuisance, tested: Floats) -> list[Floats]:
     products = list(combinations(range(width), 2))
     if len(products) <= min(room, 45):
         found += [(nuisance.columns[:, a] * nuisance.columns[:, b])[:, None] for a, b in products]
-    if width > 1 and room > freedom:
+    if width > 1 and count >= _PROPENSITY_UNITS and room > freedom:
         centred = nuisance.columns - nuisance.columns.mean(axis=0)
         fitted = (basis := orthonormal(centred)) @ np.linalg.svd(basis.T @ tested, full_matrices=False)[0][
             :, :1

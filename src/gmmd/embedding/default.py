@@ -53,12 +53,12 @@ def default_plan(space: Space, *, with_scans: bool = True, with_landmarks: bool 
 
 
 def for_covariates(plan: Plan, space: Space) -> Plan:
-    """Covariates are removed best from the distances themselves, so those get as much weight as all the other views."""
+    """Covariates are removed best from the distances themselves, so those get twice the weight of all the other views."""
     plan, source = with_distances(plan, space)
     weight = sum(view.weight for view in plan.views)
-    mean = View(LOCATION, "the mean moves, as PERMANOVA measures it", weight, source)
+    mean = View(LOCATION, "the mean moves, as PERMANOVA measures it", 2 * weight, source)
     spread = View(
-        SPREAD, "how far rows lie from what the covariates predict", weight / 8, source, is_residual=True
+        SPREAD, "how far rows lie from what the covariates predict", weight / 5, source, is_residual=True
     )
     return replace(plan, kernel_views=[*plan.kernel_views, mean], feature_views=[*plan.feature_views, spread])
 

@@ -29,13 +29,16 @@ def step_of_kernel(between: Floats, twins: Floats, contrast: Contrast, sizes: In
     gaps = (twins[::2, ::2] - twins[::2, 1::2] - twins[1::2, ::2] + twins[1::2, 1::2]) / 2
     np.fill_diagonal(gaps, 0)
     within = np.sqrt(np.sum(gaps**2) / max(gaps.size - len(gaps), 1))
-    left = contrast.residual(contrast.residual(completed(between, contrast)).T)
-    freedom = contrast.freedom + contrast.tested.shape[1]
+    # The tested difference is taken out, or a chance one would move the weights in its own favour.
+    full, freedom = contrast.with_tested_adjusted_for(), contrast.freedom
+    left = full.residual(full.residual(completed(between, full)).T)
     total = np.sqrt(np.sum(left**2) / max(freedom * (freedom + 1) - 2 * len(left), 1))
     return int(_nearest(total, within * np.mean(1 / sizes)))
 
 
 def steps_of_features(between: Floats, twins: Floats, contrast: Contrast, sizes: Ints) -> Ints:
     """The same for each feature alone."""
-    total = np.sum(contrast.residual(between) ** 2, axis=0) / (contrast.freedom + contrast.tested.shape[1])
+    total = np.sum(contrast.with_tested_adjusted_for().residual(between) ** 2, axis=0) / max(
+        contrast.freedom, 1
+    )
     return _nearest(total, np.mean((twins[::2] - twins[1::2]) ** 2, axis=0) / 2 * np.mean(1 / sizes))
