@@ -1,4 +1,4 @@
-"""Models and covariates against vegan's `adonis2`, and against the plain call. It needs `Rscript` with vegan on PATH."""
+"""Models and covariates against vegan's `adonis2`, and against the plain call. It needs `Rscript` with vegan."""
 
 import subprocess
 import tempfile

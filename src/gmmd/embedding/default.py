@@ -53,7 +53,7 @@ def default_plan(space: Space, *, with_scans: bool = True, with_landmarks: bool 
 
 
 def for_covariates(plan: Plan, space: Space) -> Plan:
-    """Covariates are removed best from the distances themselves, so those get twice the weight of all the other views."""
+    """Covariates are removed best from the distances themselves, so those get two thirds of the weight."""
     plan, source = with_distances(plan, space)
     weight = sum(view.weight for view in plan.views)
     mean = View(LOCATION, "the mean moves, as PERMANOVA measures it", 2 * weight, source)
