@@ -107,7 +107,6 @@ def draw(seed):
     if rng.random() < 0.25:
         frame["batch"], options["strata"] = rng.choice(["p", "q", None], n, p=[0.49, 0.49, 0.02]), "batch"
     elif rng.random() < 0.3:
-        # Equal sizes, since thinning unequal ones is random.
         frame = (
             frame.iloc[np.argsort(group, kind="stable")]
             .groupby("arm")

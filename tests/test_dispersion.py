@@ -11,7 +11,6 @@ from scipy.spatial.distance import cdist, pdist
 
 import gmmd
 from gmmd.explain import spread
-from gmmd.explain.dispersion import dispersion
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 QUICK = {"method": gmmd.Permutation(199), "threads": 1}
@@ -103,11 +102,12 @@ def test_many_rows_and_landmarks(monkeypatch):
 def test_covariates_are_removed_from_the_coordinates():
     rows, labels = table([30, 30], 3)
     age = np.random.default_rng(1).normal(size=(60, 1)) * np.where(labels, 1, 4)[:, None]
-    adjust = lambda values: values - age @ np.linalg.lstsq(age - age.mean(), values)[0]  # noqa: E731
+    terms = np.c_[age - age.mean(), np.ones(60), labels]
+    adjusted = rows + age - terms[:, :1] @ np.linalg.lstsq(terms, rows + age)[0][:1]
     for data in rows + age, gmmd.Distances(pdist(rows + age)):
-        result = gmmd.compare(data, labels, scale=False, **QUICK)
-        assert result.dispersion().pvalue <= 0.01
-        assert_gives(dispersion(result, adjust), *literal(adjust(rows + age), labels), rel=1e-4)
+        assert gmmd.compare(data, labels, scale=False, **QUICK).dispersion().pvalue <= 0.01
+        found = gmmd.compare(data, labels, covariates=age, scale=False, **QUICK).dispersion()
+        assert_gives(found, *literal(adjusted, labels), rel=1e-4)
 
 
 def test_level_with_a_small_group_in_many_columns():

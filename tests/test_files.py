@@ -315,7 +315,7 @@ def test_embeddings_may_be_blank_or_excluded_but_not_of_two_lengths(tmp_path, rn
     assert read_samples([gaps, short]).blanks == {0: 4, 1: 0}
     pd.concat([short, long], ignore_index=True).to_parquet(tmp_path / "both")
     for stream in False, True:
-        with pytest.raises(InputError, match="'embedding': several values in a cell"):
+        with pytest.raises(InputError, match=r"'embedding\[0\]', row \d+ .* holds '\["):
             read_samples(File(tmp_path / "both", stream=stream), [0, 1] * 300)
 
 

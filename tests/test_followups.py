@@ -46,7 +46,7 @@ def test_binned_pairs_have_their_own_effects(rng, design):
     designs = {
         "free": {},
         "strata": {"strata": place % 2},
-        # Of one and two rows in every group, since sizes that follow the groups are thinned.
+        # Of one and two rows in every group.
         "clusters": {"clusters": np.argsort(np.argsort(labels, kind="stable")) * 2 // 3 * 4 + labels},
     }
     pairs = gmmd.compare(x, labels, **designs[design], **UNIT).pairwise()

@@ -23,6 +23,9 @@ CALLS = {
     "landmarks": "gmmd.Features(n)",
     "threads": "gmmd.Exact(threads=n)",
     "rows in a tile": "gmmd.Exact(tile=n)",
+    "levels": "gmmd.compare_within(noise(2 * n), np.arange(2 * n) % 2, within=np.arange(2 * n) // 2)",
+    "cells of a model": "gmmd.compare(x := noise(40_000), x > 0, "
+    "covariates={'c': [f'c{i}' for i in range(40_000)]})",
 }
 PROGRAM = """
 import json, resource, sys

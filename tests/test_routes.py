@@ -108,14 +108,14 @@ def test_a_streamed_file_keeps_its_ids(frame, tmp_path, monkeypatch, index):
     assert found.pvalue == expected.pvalue
 
 
-def test_streams_are_thinned_like_rows_in_memory(rng):
+def test_streams_take_unequal_clusters_like_rows_in_memory(rng):
     sizes = [2] * 8 + [14] * 16
     frame = pd.DataFrame({"x": rng.normal(size=240), "who": np.repeat(range(24), sizes)})
     frame["g"] = frame.who >= 8
     found, held = (
         gmmd.compare(own, "g", clusters="who") for own in (dd.from_pandas(frame, npartitions=3), frame)
     )
-    assert found.groups == held.groups == {False: 16, True: 32}
+    assert found.groups == held.groups == {False: 16, True: 224}
     assert (found.statistic, found.pvalue) == pytest.approx((held.statistic, held.pvalue))
 
 

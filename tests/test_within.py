@@ -110,7 +110,7 @@ def test_small_levels_are_listed_and_not_counted(cells):
 
 
 def test_donors_in_every_level_are_asked_about_once(cells):
-    with pytest.raises(gmmd.InputError, match="each of its 12 values") as caught:
+    with pytest.raises(gmmd.InputError, match="its 12 values") as caught:
         gmmd.compare_within(cells, "arm", within="kind")
     assert caught.value.fields["advice"] == {"clusters": "donor"}
     assert gmmd.compare_within(cells, "arm", within="kind", clusters=False)[0].units["control"] == 60

@@ -10,6 +10,7 @@ import numpy as np
 from gmmd import pipeline
 from gmmd.data.counting import counted
 from gmmd.data.formula import Formula
+from gmmd.data.judging import NAMES_GROUPS, NESTS
 from gmmd.data.samples import Opened, Samples, as_list, read_samples
 from gmmd.data.variables import Split
 from gmmd.design.design import Design
@@ -149,7 +150,7 @@ def fitted(data: Any, formula: str, options: Options, tests: str = "marginal", *
 
 
 def _questioned(
-    columns: list[str],
+    variables: list[str],
     notes: dict[str, str],
     opened: Opened,
     options: Options,
@@ -164,19 +165,21 @@ def _questioned(
         list[str](),
         [],
     )
+    taken_out = list[str]()
     quick = options if options.kernels else replace(options, kernels=[Gaussian()])
-    for place, name in enumerate(columns):
+    for place, name in enumerate(variables):
         # A column that one variable's groups have taken out stays out.
-        own: dict[str, Any] = reading | {"exclude": [*(as_list(reading.get("exclude")) or ()), *left_out]}
+        own: dict[str, Any] = reading | {"exclude": [*(as_list(reading.get("exclude")) or ()), *taken_out]}
         samples = read_samples(
             opened,
             Split(place),
-            covariates=columns,
+            covariates=variables,
             counts=rules,
             workers=options.workers,
             **own,
         )
         left_out |= samples.schema.left_out if samples.schema else {}
+        taken_out = [name for name, reason in left_out.items() if reason in (NESTS, NAMES_GROUPS)]
         how = options if samples.matrix else quick
         try:
             study = pipeline.study_of(replace(samples, covariates=()), how, transform, depth)
@@ -190,6 +193,8 @@ def _questioned(
         uneven += [name] * (
             study.samples.counts is not None and totals_differ(study.passes, study.samples.counts)
         )
+        if not samples.doubts.can_arise and study.samples.counts is None:
+            break
     notes.clear()
     notes |= (
         {

@@ -10,7 +10,7 @@ from gmmd.arrays import Ints, without
 from gmmd.data.bookkeeping import Standing, Verdict, sure, templates
 from gmmd.data.dates import is_day_first
 from gmmd.data.factors import Factor
-from gmmd.data.judging import Judge
+from gmmd.data.judging import NAMES_GROUPS, Judge
 from gmmd.data.kinds import FEW_WORDS, Kind
 from gmmd.data.schema import Schema
 from gmmd.data.table import Table
@@ -78,7 +78,7 @@ class Choice:
         """A schema that is yet without its levels and fills."""
         table = self.table
         self.verdicts = self.judge.verdicts(clusters, are_counts)
-        self.verdicts |= dict.fromkeys(self._repeats, sure("names the groups"))
+        self.verdicts |= dict.fromkeys(self._repeats, sure(NAMES_GROUPS))
         left_out = {
             table.names[j] or f"unnamed column {j + 1}": own for j, own in sorted(self.verdicts.items())
         }

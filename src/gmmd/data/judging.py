@@ -20,6 +20,7 @@ from gmmd.data.table import Table
 from gmmd.errors import quote
 
 _FEW = 5  # a table has no more columns of bookkeeping that only their values betray
+NESTS, NAMES_GROUPS = "it nests in the groups", "names the groups"
 _MANY_WORDS = 20
 _LEAST_SPAN = 7  # whole numbers that are closer together could not count rows
 
@@ -91,7 +92,7 @@ class Judge:
                 len(census.values) >= _MANY_WORDS and clusters is not None if is_text else clusters is False
             )
             if is_settled or self.nesting.are_numbered(name, census):
-                return sure("it nests in the groups")
+                return sure(NESTS)
             if clusters is None:
                 return Verdict(Standing.SEPARATING, APART)
         if alone is not MEASURED or holding.words or holding.kind not in (Kind.NUMBERS, Kind.CATEGORIES):
@@ -107,7 +108,7 @@ class Judge:
             and self.groups.name
             and share_a_word(name, [self.groups.name, *self.groups.labels])
         ):
-            return sure("names the groups")
+            return sure(NAMES_GROUPS)
         return found or MEASURED
 
 

@@ -42,6 +42,10 @@ def holding_of(censuses: Censuses, position: int) -> Holding:
     name, texts = table.names[position], census.values.tolist()
     if table.is_plain[position]:
         return _numbers(Kind.NUMBERS, census, census.values, "")
+    if name.endswith("[0]") and np.isfinite(numbers := _read(censuses, position, "")).any():
+        return _numbers(
+            Kind.NUMBERS, census, numbers, ""
+        )  # a list's first entry shows the cells that are no list
     from gmmd.io.vectors import usual_length
 
     if "lists" in census.types or (length := usual_length(texts, census.cells)):

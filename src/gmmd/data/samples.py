@@ -24,6 +24,7 @@ from gmmd.errors import InputError, bad_column, bad_option, flag, listing, paste
 from gmmd.io.blanks import Markers, blanked, markers_of
 from gmmd.io.chunks import HeldRows
 from gmmd.io.dask import attached
+from gmmd.io.names import fold
 from gmmd.io.opening import Opener, members
 from gmmd.io.source import Source
 from gmmd.precomputed import Precomputed
@@ -37,6 +38,7 @@ class Doubts:
     reasons: Mapping[str, str] = field(default_factory=dict)  # of each doubtful column
     untested: Coded | None = None  # those of them that are not yet known to differ
     subjects: Sequence[Factor] = ()  # columns that nest in the groups; a blank is −1
+    can_arise: bool = True  # whether other groups could raise any
 
 
 @dataclass(frozen=True)
@@ -172,6 +174,11 @@ def read_samples(
         found = subject_columns(labeller, replace(wishes, exclude=exclude), choice, selection.of_all_rows)
         doubts = replace(doubts, subjects=[own.taken(selection.keep) for own in found])
 
+    beside = {fold(name) for own in _tables(labeller)[1:] for name in own.names} - set(
+        map(fold, labeller.reserved)
+    )
+    doubts = replace(doubts, can_arise=bool(beside or table.first.index_names or not table.is_bare))
+
     in_use = {name: own.compact(selection.keep) for name, own in factors.items() if name != "by"}
     design = selection.groups, in_use.get("strata"), in_use.get("clusters")
     about_rows = (
@@ -201,12 +208,10 @@ def _coded(choice: Choice, selection: Selection, rules: Rules, clusters: Any) ->
             raise
         sentence, advice = choice.blanks_advice(error.fields["column"], word, selection.groups.labels)
         raise InputError(f"{error} {sentence}", error.kind, **error.fields, advice=advice) from None
-    for place, levels in coded.schema.levels.items() if coded.schema else ():
-        if list(levels) == [RARE] and schema.positions[place] in choice.judge.chosen and not table.is_bare:
-            fault = (
-                "is text whose values are all too rare to compare. Merge them, or write lists as [0.1, 0.2]."
-            )
-            raise bad_column(f"Column {schema.names[place]!r} {fault}", column=schema.names[place])
+    levels = coded.schema.levels.values() if coded.schema else ()
+    if sum(list(own) == [RARE] for own in levels) == len(schema.names):
+        fault = "is text whose values are all too rare to compare. Merge them, or write lists as [0.1, 0.2]."
+        raise bad_column(f"Column {schema.names[0]!r} {fault}", column=schema.names[0])
     untested = choice.with_standing(Standing.DOUBTFUL)
     doubtful = sorted(untested + choice.with_standing(Standing.SEPARATING))
     aside = choice.schema(np.array(untested), {}) if untested else None

@@ -19,9 +19,10 @@ def flip_bins(contrast: Contrast, rng: np.random.Generator, *, are_adjusted_alon
         most = int(
             np.clip(len(block) // (_ROWS_A_COLUMN * max(contrast.plain.shape[1], 1)), _LEAST_BINS, BINS)
         )
-    elif blocks <= 2 * BINS:
+    elif blocks <= BINS:
         return block
-    return np.asarray(rng.permutation(blocks) % min(most, blocks))[block]
+    count = -(-blocks // -(-blocks // most))  # as few as keep the bins of one size
+    return np.asarray(rng.permutation(blocks) % count)[block]
 
 
 def adjusted_alone(contrast: Contrast, of_unit: Ints) -> Floats:

@@ -42,17 +42,24 @@ class Scanned(NamedTuple):
 class UnitSums:
     """The passes that all the contrasts of one study share."""
 
-    def __init__(self, passes: Passes) -> None:
+    def __init__(self, passes: Passes, is_shared: bool = False) -> None:
+        """`is_shared` says that the passes' own summary is needed anyway, so it serves if its bins are the units."""
         self.passes, self.count = passes, len(passes.design.group)
+        self._is_shared = (
+            is_shared and len(passes.binning.bins) == self.count and passes.binning.bins.diagonal_gap > 0
+        )
+        self.seat = np.arange(self.count)  # each unit's bin
+        if self._is_shared:
+            self.seat[passes.design.unit_of_row] = passes.binning.of_row
         self._kernels = dict[int, Floats]()
 
     @cached_property
     def binning(self) -> Binning:
-        return binned(self.passes, np.arange(self.count), np.arange(self.count))
+        return binned(self.passes, np.arange(self.count), self.seat)
 
     @cached_property
     def summary(self) -> Summary:
-        return summary_in(self.passes, self.binning)
+        return self.passes.summary if self._is_shared else summary_in(self.passes, self.binning)
 
     @cached_property
     def twins(self) -> Summary:
@@ -72,6 +79,7 @@ class UnitSums:
     def kernel(self, source: int, units: Ints) -> Floats:
         if source not in self._kernels:
             self._kernels[source] = self.summary.tested(source)[0]
+        units = self.seat[units]
         is_all = len(units) == self.count and (np.diff(units) > 0).all()
         return self._kernels[source] if is_all else self._kernels[source][np.ix_(units, units)]
 
@@ -154,7 +162,9 @@ class ByUnit(Adjusted):
                     kernel, self.sums.twins.tested(view.source)[0], self.contrast, self.sizes
                 )
             return Seen.of_kernel(self.redraws(step), kernel, summary.rounding)
-        features = self._residual_norms(view) if view.is_residual else summary.scores(view)[units]
+        features = (
+            self._residual_norms(view) if view.is_residual else summary.scores(view)[self.sums.seat[units]]
+        )
         if self.sizes is not None:
             features = features if view.pick else features / (self.sums.count - 1)
             paired = (
@@ -180,7 +190,9 @@ class ByUnit(Adjusted):
         return np.asarray(np.log(np.maximum(norms, 0) + 0.1 * np.abs(norms).mean() + 1e-300))[:, None]
 
     def scanned(self, reducer: Reducer, pick: Callable[[Floats], Floats]) -> Iterator[Scanned]:
-        features = pick(scan(self.passes.rows, self.sums.binning, [reducer])[0])[self.contrast.units]
+        features = pick(scan(self.passes.rows, self.sums.binning, [reducer])[0])[
+            self.sums.seat[self.contrast.units]
+        ]
         steps = np.zeros(features.shape[1], int)
         if self.sizes is not None:
             passes, binning = self.sums.twin_rows
@@ -200,7 +212,7 @@ class ByUnit(Adjusted):
 
     @cached_property
     def effect(self) -> tuple[Uncertainty, float]:
-        units = self.contrast.units
+        units = self.sums.seat[self.contrast.units]
         return effect_of(self.sums.summary.apart()[np.ix_(units, units)], self.contrast)
 
 

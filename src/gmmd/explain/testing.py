@@ -27,7 +27,7 @@ def groups_adjusted(passes: Passes, pair: Sequence[int] | None = None) -> Adjust
     if pair is not None:
         return _adjusted(groups_adjusted(passes).sums, passes.among(pair))
     if Adjusted not in passes.kept:
-        passes.kept[Adjusted] = _adjusted(UnitSums(passes), passes)
+        passes.kept[Adjusted] = _adjusted(UnitSums(passes, passes.design.covariates is None), passes)
     found: Adjusted = passes.kept[Adjusted]
     return found
 
