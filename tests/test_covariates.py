@@ -104,6 +104,18 @@ def test_every_input_gives_one_answer(rng, tmp_path, rows):
     assert gmmd.estimate(y, group, covariates=age, scale=False) == pytest.approx(expected.statistic, rel=1e-4)
 
 
+def test_numbered_batches_are_not_taken_for_a_trend(rng):
+    batch = np.repeat(np.arange(20), 10)
+    pvalues = []
+    for _ in range(60):
+        group, y = (
+            rng.random(200) < rng.beta(1, 1, 20)[batch],
+            rng.normal(size=(200, 3)) + rng.normal(size=(20, 3))[batch],
+        )
+        pvalues.append(gmmd.compare(y, group, covariates=batch, **FAST).pvalue)
+    assert np.mean(np.array(pvalues) <= 0.05) <= 0.12
+
+
 def test_categories_become_strata(rng):
     y, group, _ = study(rng, shift=0.5)
     site = rng.choice(list("uvw"), 90)

@@ -150,6 +150,7 @@ def test_a_formula_cannot_run_code(rng, tmp_path, monkeypatch, code):
     ("formula", "options", "message"),
     [
         ("a +", {}, "cannot be read"),
+        ("y ~ .", {}, "Name each term"),
         ("a + (1 | b)", {}, "Subjects go in"),
         ("a - 1", {}, "intercept"),
         ("1", {}, "from 1 to 200 terms"),

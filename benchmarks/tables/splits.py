@@ -131,7 +131,7 @@ def measurements(frame: pd.DataFrame) -> list[str]:
     """Columns of numbers with at least five values, but for the table's own counters, IDs and years."""
     numbers = frame.select_dtypes("number")
     is_counter = numbers.apply(lambda own: own.dropna().is_unique and np.ptp(own.dropna()) < 2 * len(own))
-    is_varied = (numbers.nunique() >= 5) & (numbers.notna().mean() > 0.8)
+    is_varied = (numbers.nunique() >= 5) & (numbers.notna().mean() > 0.8) & ~numbers.isin([np.inf]).any()
     return [
         name
         for name in numbers

@@ -28,7 +28,7 @@ from gmmd.output import check_writable, input_files, plain_fields, write_whole
 from gmmd.preparing import passes_for
 from gmmd.report import model as words
 from gmmd.report.model import Model
-from gmmd.report.text import listed
+from gmmd.report.text import listed, metric_name
 from gmmd.stats.methods import Method, Permutation
 from gmmd.workers import one_blas_thread
 
@@ -55,13 +55,16 @@ class Fit(Model):
 
     def to_dict(self) -> dict[str, Any]:
         """Values that JSON can hold; one that is undefined is None."""
-        schema = self.samples.schema
+        samples, schema = self.samples, self.samples.schema
         return {
             "formula": self.formula,
             "tests": self.tests,
             "terms": self.terms.to_dicts(),
             "residual": plain_fields(self.residual),
             "total": plain_fields(self.total),
+            "metric": metric_name(self.passes.space),
+            "strata": None if samples.strata is None else len(samples.strata.labels),
+            "clusters": None if samples.clusters is None else len(samples.clusters.labels),
             "permutations": self.permutations,
             "seed": self.passes.seed,
             "columns_used": None if schema is None else list(schema.names),
@@ -119,6 +122,11 @@ def fitted(data: Any, formula: str, options: Options, tests: str = "marginal", *
     )
     notes = dict[str, str]()
     samples = pipeline.settled(opened, options, reading, partial(_questioned, parsed.columns, notes)).samples
+
+    if samples.schema is not None and len(samples.schema.names) > 1 and parsed.left in samples.schema.names:
+        raise bad_option(
+            f"To compare {parsed.left!r} alone, name it in {flag('columns')}, and not left of the ~."
+        )
 
     def rows_of(transform: Any, depth: Any) -> tuple[Samples, Any, list[TermRow]]:
         steps, rules = options.counting(transform, depth)

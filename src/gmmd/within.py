@@ -137,6 +137,10 @@ def _questioned(
         opened, workers=options.workers, counts=options.counting(transform, depth)[1], **reading
     )
     assert samples.within is not None
+    if samples.within.name and samples.within.name == samples.groups.name:
+        raise bad_option(
+            f"{flag('within')} and {flag('by')} name the same column, so no level has two groups."
+        )
     check_limit("levels", len(samples.within.labels))
     ask = partial(
         pipeline.study_of, options=replace(options, method=Permutation()), transform=transform, depth=depth

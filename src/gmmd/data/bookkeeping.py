@@ -60,9 +60,7 @@ def of_numbers(name: str, census: Census, is_whole: bool, width: int) -> Verdict
         return doubt("named like an ID") if always_names_ids(name) and not is_unnamed(name) else MEASURED
     # Under a name like "mouse", 0s and 1s are a measurement.
     if names_ids(name) and (values[-1] > 1 or always_names_ids(name)):
-        is_key = not ties and (
-            is_unnamed(name) or expected >= 3 or is_run(values) or flatness_by_group(census) > FLAT
-        )
+        is_key = not ties and (is_unnamed(name) or expected >= 3 or is_run(values) or _is_drawn(census))
         return (
             sure("an ID")
             if is_key or name == "rownames" or _is_numbering(census)
@@ -128,18 +126,30 @@ def is_dense(values: Floats) -> bool:
     return bool(np.mean(np.diff(values) == 1) >= 0.9)
 
 
+def _is_drawn(census: Census) -> bool:
+    """Whether each group's values are evenly spread, over a range of its own or over one that all share."""
+    changes = np.count_nonzero(np.diff(groups := census.ends[0]))
+    return flatness_by_group(census) > FLAT and (
+        changes < len(np.unique(groups)) or _share_the_ends(census, 10)
+    )
+
+
+def _share_the_ends(census: Census, part: int) -> bool:
+    """After a shift, the lowest values or the highest are all of one group."""
+    edge, (least, greatest) = max(2, len(census.values) // part), census.ends
+    return all(least[own].min() < greatest[own].max() for own in (np.s_[:edge], np.s_[-edge:]))
+
+
 def _is_numbering(census: Census) -> bool:
     """Whether repeated whole numbers are spread as numbered subjects are, and not as a measurement that has changed."""
-    values, counts, (least, greatest) = census.values, census.counts, census.ends
+    values, counts = census.values, census.counts
     if (
         len(values) < 10
         or counts.max() > 8 * np.median(counts)
         or flatness(values, counts) < -0.1 * counts.sum()
     ):
         return False
-    # After a shift, the lowest values or the highest are all of one group.
-    edge = max(2, len(values) // 25)
-    return all(least[own].min() < greatest[own].max() for own in (np.s_[:edge], np.s_[-edge:]))
+    return _share_the_ends(census, 25)
 
 
 def flatness(values: Floats, counts: Ints) -> float:

@@ -13,7 +13,7 @@ from gmmd.errors import bad_column, bad_option, flag, listing
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "sqrt")
 }
-_AS_FACTOR = ("factor", "as.factor", "C")
+_AS_FACTOR = ("factor", "C")
 _NAME = r"(?:`(?P<quoted>[^`]+)`|(?P<plain>[^\W\d][\w.]*))"
 _CALL = re.compile(rf"(?P<function>[\w.]+)\({_NAME}(?: ?(?P<sign>\^|\*\*|,) ?(?P<degree>[1-9]))?\)")
 _MOST_TERMS, _LONGEST = 200, 10_000
@@ -61,6 +61,7 @@ def title(term: Term) -> str:
 class Formula(NamedTuple):
     terms: list[Term]  # main effects first, as in R
     columns: list[str]
+    left: str
 
     @classmethod
     def of(cls, text: Any) -> "Formula":
@@ -72,7 +73,14 @@ class Formula(NamedTuple):
             raise bad_option(
                 f"{flag('formula')} is text of at most {_LONGEST:,} characters, such as 'diet * sex + age'."
             )
-        right = re.sub(r"^[\w.\s]*~", "", text)
+        left, _, right = text.rpartition("~")
+        if not re.fullmatch(r"[\w.\s]*", left) or re.search(
+            r"(?<![\w.`])\.(?![\w.`])", re.sub("`.*?`", "", right)
+        ):
+            raise bad_option(
+                f"Name each term in the formula, and choose what is compared with {flag('columns')}."
+            )
+        right = right.replace("as.factor(", "factor(")
         if right.count("*") + right.count("/") > 8 or re.search(r"\)\s*(\^|\*\*)\s*([5-9]|\d\d)", right):
             raise bad_option(
                 f"{flag('formula')} crosses too many variables: the limit is {_MOST_TERMS} terms."
@@ -82,14 +90,18 @@ class Formula(NamedTuple):
             found = [list(term.factors) for term in parser.get_terms(right)]
         except (FormulaicError, SyntaxError, ValueError, TypeError, RecursionError) as error:
             fault = str(error).partition("\n")[0]
-            advice = f"Subjects go in {flag('clusters')}, and a name with spaces in backticks."
+            advice = (
+                f"Subjects go in {flag('clusters')}."
+                if "|" in right
+                else "Put a name with spaces in backticks."
+            )
             raise bad_option(f"The formula {text!r} cannot be read. {fault} {advice}") from None
         if ["1"] not in ([own.expr for own in term] for term in found):
             raise bad_option("A model always has its intercept: distances say nothing of the origin.")
         terms = sorted((tuple(map(_predictor, term)) for term in found if term[0].expr != "1"), key=len)
         if not 0 < len(terms) <= _MOST_TERMS:
             raise bad_option(f"{flag('formula')} needs from 1 to {_MOST_TERMS} terms, not {len(terms):,}.")
-        return cls(terms, list(dict.fromkeys(own.column for term in terms for own in term)))
+        return cls(terms, list(dict.fromkeys(own.column for term in terms for own in term)), left.strip())
 
 
 def _predictor(factor: Any) -> Predictor:

@@ -32,7 +32,10 @@ class Selection:
             if factor.codes.min() < 0 and missing == "raise":
                 where = table.place(int(factor.codes.argmin()))
                 advice = f"Set {flag('missing')} to 'keep' or 'drop' to leave such rows out."
-                raise bad_cell(f"The label for {flag(option)} is blank at {where}. {advice}", place=where)
+                what = (
+                    "A covariate or predictor" if option == "covariates" else f"The label for {flag(option)}"
+                )
+                raise bad_cell(f"{what} is blank at {where}. {advice}", place=where)
             self._drop(factor.codes < 0, f"with a blank {_LABELS[option]}")
         if wanted is not None:
             present = factors["by"].compact(self.keep)  # a category with no rows in use is no group

@@ -115,6 +115,14 @@ def read_variables(given: Any, labeller: Labeller, option: str = "covariates") -
 
 def _in_order(given: Any, labeller: Labeller) -> Any:
     """A frame or series is matched to the rows by its index, as labels are."""
+    if (
+        isinstance(given, list | tuple)
+        and any(isinstance(own, str) or is_series(own) for own in given)
+        and len(given) != labeller.table.length
+    ):
+        raise bad_design(
+            f"{flag('covariates')} takes names of columns, or one array or frame that holds them all."
+        )
     if not (is_frame(given) or is_series(given)):
         labeller.table.match_by_position("`covariates=`")
         return dict(given) if isinstance(given, Mapping) else given

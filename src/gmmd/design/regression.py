@@ -13,6 +13,7 @@ from gmmd.limits import check_limit
 
 _MOST_FREEDOM = 10  # of one spline
 _PROPENSITY_UNITS = 100  # with fewer, its spline costs more power than it removes bias
+_MOST_VALUES, _CELLS = 200, 1 << 26
 _MOST_STRATA = 32  # more are taken out by their means, and flipped whole
 
 
@@ -90,10 +91,16 @@ def _bends(nuisance: Nuisance, tested: Floats) -> list[Floats]:
     if not curves:
         return []
     freedom = int(np.clip(min(count**0.3, count / (6 * len(curves))), 1, _MOST_FREEDOM))
-    found = [_spline(own, freedom) for own in curves]
+    found, spare = [], count / 3
+    for own in curves:
+        # A number with few values may only number the batches, so each value gets a column.
+        most = min(count / 5, spare, _MOST_VALUES, _CELLS / count)
+        is_few = all(len(np.unique(some)) <= most for some in (own[:4096], own))
+        found.append(indicators(np.unique_inverse(own).inverse_indices) if is_few else _spline(own, freedom))
+        spare -= found[-1].shape[1]
     if nuisance.is_additive:
         return found
-    room = count / 4 - width - len(curves) * (freedom - 1)
+    room = count / 4 - width - sum(own.shape[1] for own in found)
     products = list(combinations(range(width), 2))
     if len(products) <= min(room, 45):
         found += [(nuisance.columns[:, a] * nuisance.columns[:, b])[:, None] for a, b in products]

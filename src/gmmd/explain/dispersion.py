@@ -115,6 +115,9 @@ def dispersion(comparison: Finished) -> Dispersion:
     method = Permutation() if isinstance(source.method, Normal) else source.method
     pvalue = math.nan if idle == len(scores) else significance_of(own, method).pvalue
     notes = {
+        "The distances are adjusted for the covariates.": adjust is not None,
+        "F is vegan's, which ignores the design; the p-value allows for it.": design.stratum is not None
+        or adjust is not None,
         "The counts are rarefied, since their totals differ by group.": source is not comparison,
         f"The principal coordinates come from {LANDMARKS:,} landmark rows.": points.rest is not None,
         f"{idle:,} rows are in strata too small to take part in the test.": 0 < idle < len(scores),

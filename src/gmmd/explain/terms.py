@@ -110,7 +110,8 @@ class _Tester:
             first = np.unique(clusters.codes, return_index=True)[1]
             if stratum is not None and not _is_constant(stratum[:, None].astype(float), clusters.codes):
                 raise bad_design(
-                    "A cluster lies in more than one stratum. Give clusters= (--clusters) both columns."
+                    "A cluster lies in more than one stratum. If subjects were measured in several, put that "
+                    "column in the formula, in place of strata= (--strata)."
                 )
             nuisance, tested, sums = nuisance.by_cluster(clusters.codes), tested[first], self.by_cluster
             stratum = None if stratum is None else stratum[first]
@@ -184,7 +185,7 @@ class _Tester:
             *(own.name for own in others),
             *([samples.strata.name or "strata"] if samples.strata else []),
         ]
-        within = f" within {' and '.join(names)}" * bool(names)
+        within = f" within {' and '.join(dict.fromkeys(names))}" * bool(names)
         if design.has_unequal_clusters:
             return f"approximate, by permuting {unit}{within}, each weighted by its precision"
         return f"exact, by permuting {unit}{within}"

@@ -192,10 +192,13 @@ def _design(result: Comparison) -> str:
         place += ", each weighted by its precision"
     if design.covariates is not None:
         share = groups_adjusted(result.passes).contrast.kept_share
-        means = ", as clusters' means" * (clusters is not None)
+        means = ", as means by cluster" * (clusters is not None)
+        names = listed(
+            f"{own.name} ({'categories' if own.is_categorical else 'a number'})" for own in samples.covariates
+        )
         return (
-            f"{moved} are compared{place} at equal values of {names}{means}, allowing for curves; that leaves "
-            f"{share:.0%} of the information on the groups. The test is approximate"
+            f"{moved} are compared{place}. They are adjusted for {names}{means}, which leaves {share:.0%} of the "
+            "information on the groups. The test is approximate"
         )
     if samples.covariates:
         crossed = names + " and the strata" * (strata is not None)
