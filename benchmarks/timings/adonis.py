@@ -17,7 +17,7 @@ from benchmarks.common.figures import Figure
 _SCRIPT = """
 suppressMessages(library(vegan)); y <- read.csv("y.csv"); about <- read.csv("about.csv")
 run <- function() adonis2(y ~ diet + sex + age, about, method = "euclidean", by = "margin", permutations = 999)
-cat(min(replicate(2, system.time(run())[["elapsed"]])))
+cat(min(replicate(if (nrow(y) > 500) 1 else 3, system.time(run())[["elapsed"]])))
 """
 
 

@@ -128,7 +128,7 @@ def is_dense(values: Floats) -> bool:
 
 def _is_drawn(census: Census) -> bool:
     """Whether each group's values are evenly spread, over a range of its own or over one that all share."""
-    changes = np.count_nonzero(np.diff(groups := census.ends[0]))
+    changes = int(np.count_nonzero(np.diff(groups := census.ends[0])))
     return flatness_by_group(census) > FLAT and (
         changes < len(np.unique(groups)) or _share_the_ends(census, 10)
     )

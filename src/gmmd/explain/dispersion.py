@@ -116,7 +116,7 @@ def dispersion(comparison: Finished) -> Dispersion:
     pvalue = math.nan if idle == len(scores) else significance_of(own, method).pvalue
     notes = {
         "The distances are adjusted for the covariates.": adjust is not None,
-        "F is vegan's, which ignores the design; the p-value allows for it.": design.stratum is not None
+        "The p-value allows for the design, and F does not.": design.stratum is not None
         or adjust is not None,
         "The counts are rarefied, since their totals differ by group.": source is not comparison,
         f"The principal coordinates come from {LANDMARKS:,} landmark rows.": points.rest is not None,

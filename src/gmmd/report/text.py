@@ -197,8 +197,8 @@ def _design(result: Comparison) -> str:
             f"{own.name} ({'categories' if own.is_categorical else 'a number'})" for own in samples.covariates
         )
         return (
-            f"{moved} are compared{place}. They are adjusted for {names}{means}, which leaves {share:.0%} of the "
-            "information on the groups. The test is approximate"
+            f"{moved} are{f' compared{place}, and' * bool(place)} adjusted for {names}{means}. That leaves {share:.0%} "
+            "of the information on the groups, and the test is approximate"
         )
     if samples.covariates:
         crossed = names + " and the strata" * (strata is not None)
