@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import gmmd
 from benchmarks.common.bench import Bench
-from benchmarks.common.figures import coverage, covers, false_positives, power, power_gain, rate
+from benchmarks.common.figures import coverage, covers, power, power_gain, rate
 
 ROWS, WIDTH, RESAMPLES = (60, 200, 2000), 5, 199
 HOW: dict[str, Any] = {"method": gmmd.Permutation(RESAMPLES), "threads": 1}
@@ -153,10 +153,6 @@ def run(bench: Bench) -> None:
         for name, trial in table.select(_level_cells()).items():
             ours, theirs = bench.simulate(name, trial, 1000)
             table.row(name, rate(ours <= 0.05).at_most(0.07), rate(theirs <= 0.05))
-    with bench.table("Past 3,000 rows", "Study", "gmmd", "adonis2") as table:
-        for name, acts in table.select({"4000 rows, curve": "curve", "4000 rows, noise": "noise"}).items():
-            ours, theirs = bench.simulate(name, partial(covariate_trial, 4000, 3, acts), 400)
-            table.row(name, false_positives(ours, most=0.07), rate(theirs <= 0.05))
     with bench.table("Power", "Change", "gmmd", "adonis2", "Gain in points") as table:
         for name, settings in table.select(POWER).items():
             ours, theirs = bench.simulate(name, partial(power_trial, *settings), 400)

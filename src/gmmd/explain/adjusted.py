@@ -25,7 +25,7 @@ from gmmd.stats.contrasts import OfBins, OfUnits, Redraws
 from gmmd.stats.interval import Uncertainty
 from gmmd.stats.methods import Method, Significance
 
-MOST_UNITS = 3000  # up to this, sums are held for each pair of units
+MOST_UNITS = 1500  # up to this, sums are held for each pair of units
 MOST_SHUFFLED = 256
 SHUFFLES, FLIPS = "shuffles", "sign flips"
 
