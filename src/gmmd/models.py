@@ -11,6 +11,7 @@ from gmmd import pipeline
 from gmmd.data.counting import counted
 from gmmd.data.formula import Formula
 from gmmd.data.judging import NAMES_GROUPS, NESTS
+from gmmd.data.labels import MOST_NAMES
 from gmmd.data.samples import Opened, Samples, as_list, read_samples
 from gmmd.data.variables import Split
 from gmmd.design.design import Design
@@ -28,7 +29,7 @@ from gmmd.output import check_writable, input_files, plain_fields, write_whole
 from gmmd.preparing import passes_for
 from gmmd.report import model as words
 from gmmd.report.model import Model
-from gmmd.report.text import listed, metric_name
+from gmmd.report.text import listed, metric_name, of_independence
 from gmmd.stats.methods import Method, Permutation
 from gmmd.workers import one_blas_thread
 
@@ -118,7 +119,7 @@ def fitted(data: Any, formula: str, options: Options, tests: str = "marginal", *
     opened = Opened.of(
         data,
         options.workers,
-        reading | {"by": parsed.columns[:1] if len(parsed.columns) > 8 else parsed.columns},
+        reading | {"by": parsed.columns[:1] if len(parsed.columns) > MOST_NAMES else parsed.columns},
     )
     notes = dict[str, str]()
     samples = pipeline.settled(opened, options, reading, partial(_questioned, parsed.columns, notes)).samples
@@ -139,15 +140,8 @@ def fitted(data: Any, formula: str, options: Options, tests: str = "marginal", *
         return own, passes, table_of(terms, own, passes, method)
 
     own, passes, (*rows, residual, total) = rows_of(reading.get("transform"), reading.get("depth"))
-    steps = options.counting(reading.get("transform"), reading.get("depth"))[0].steps
-    if (
-        "Totals" in notes
-        and reading.get("transform")
-        and "rarefy" not in steps
-        and own.counts
-        and own.counts.are_reads
-    ):
-        rarefied = pipeline.at_one_depth(partial(rows_of, ["rarefy", steps[0]]))[2]
+    if "Totals" in notes and (steps := pipeline.rarefied_steps(own, reading)):
+        rarefied = pipeline.at_one_depth(partial(rows_of, steps))[2]
         rows = [
             replace(row, pvalue=float(np.maximum(row.pvalue, other.pvalue)))
             for row, other in zip(rows, rarefied, strict=False)
@@ -204,14 +198,10 @@ def _questioned(
         if not samples.doubts.can_arise and study.samples.counts is None:
             break
     notes.clear()
-    notes |= (
-        {
-            "Subjects": f"rows count as independent, being no more alike than chance within {listed(independent)}"
-        }
-        if independent
-        else {}
-    )
-    notes |= {"Totals": f"they differ with {listed(uneven)}"} if uneven else {}
+    if independent:
+        notes["Subjects"] = of_independence(independent)
+    if uneven:
+        notes["Totals"] = f"they differ with {listed(uneven)}"
     return study._replace(
         samples=replace(samples, schema=samples.schema and replace(samples.schema, left_out=left_out))
     )

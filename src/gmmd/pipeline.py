@@ -40,19 +40,8 @@ def concluded(
     study: Study, opened: Opened | Samples, options: Options, reading: dict[str, Any], inputs: tuple[str, ...]
 ) -> Result:
     result = _tested(study, options, inputs)
-    steps = options.counting(reading.get("transform"), reading.get("depth"))[0].steps
-    counts = result.samples.counts
-    if (
-        reading.get("transform")
-        and "rarefy" not in steps
-        and counts
-        and counts.are_reads
-        and result.totals_differ
-    ):
-        # Shallow rows are noisier and have more zeros under any transform, so a difference must outlast rarefying.
-        again = partial(
-            study_of, opened, options, asks=False, **reading | {"transform": ["rarefy", steps[0]]}
-        )
+    if (steps := rarefied_steps(result.samples, reading)) and result.totals_differ:
+        again = partial(study_of, opened, options, asks=False, **reading | {"transform": steps})
         rarefied = _tested(at_one_depth(lambda depth: again(depth=depth)), options, inputs)
         significance = replace(result.significance, pvalue=max(result.pvalue, rarefied.pvalue))
         return replace(result, significance=significance, rarefied=rarefied)
@@ -65,6 +54,16 @@ def _tested(study: Study, options: Options, inputs: tuple[str, ...]) -> Result:
     significance = significance_of(passes, method)
     statistic = effect_of(passes).statistic
     return Result(statistic, method, significance, samples, passes, inputs, independent)
+
+
+def rarefied_steps(samples: Samples, reading: dict[str, Any]) -> list[str] | None:
+    """The transform to test again under if the totals differ; None unless it is of reads and leaves depth in.
+
+    Shallow rows are noisier and have more zeros under any transform, so a difference must outlast rarefying.
+    """
+    if not (reading.get("transform") and (counts := samples.counts) and counts.are_reads):
+        return None
+    return None if "rarefy" in counts.transform.steps else ["rarefy", counts.transform.steps[0]]
 
 
 def at_one_depth(rarefy: Callable[[int | None], Found]) -> Found:

@@ -187,6 +187,10 @@ class Contrast:
         columns = _demeaned(columns, self.stratum, self.weight) if self.is_blocked else columns
         return np.asarray(columns - self.basis @ (self.basis.T @ columns))
 
+    def projected(self, kernel: Floats) -> Floats:
+        """The residual of a symmetric matrix along both of its sides."""
+        return self.residual(self.residual(kernel).T)
+
     def weighted(self, weight: Floats) -> Self:
         """The same for units that are each multiplied by a weight."""
         basis = self.basis * weight[:, None]

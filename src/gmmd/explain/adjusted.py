@@ -183,9 +183,7 @@ class ByUnit(Adjusted):
         contrast = self.contrast
         if self.passes.design.unit_of_row is not None:
             return np.zeros((len(contrast.units), 1))
-        norms = contrast.residual(
-            contrast.residual(self.sums.kernel(view.source, contrast.units)).T
-        ).diagonal()
+        norms = contrast.projected(self.sums.kernel(view.source, contrast.units)).diagonal()
         norms = ratio(norms, contrast.residual(np.eye(len(norms))).diagonal().clip(1e-3))
         return np.asarray(np.log(np.maximum(norms, 0) + 0.1 * np.abs(norms).mean() + 1e-300))[:, None]
 

@@ -134,10 +134,7 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
     if not passes.design.is_free:
         yield "Design", _design(result)
     if result.independent:
-        yield (
-            "Subjects",
-            f"rows count as independent, being no more alike than chance within {listed(result.independent)}",
-        )
+        yield "Subjects", of_independence(result.independent)
     yield "Test", f"{_test(result)}; seed {result.seed}"
     plan = passes.plan
     kernels = (
@@ -152,6 +149,10 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
     if str(passes.engine) != "exact":
         yield "Engine", f"{passes.engine}, in linear time; the interval includes their error"
     yield from of_input(samples)
+
+
+def of_independence(columns: Iterable[str]) -> str:
+    return f"rows count as independent, being no more alike than chance within {listed(columns)}"
 
 
 def distances(samples: Samples, space: Space) -> str:

@@ -95,7 +95,7 @@ def effect_of(kernel: Floats, contrast: Contrast) -> tuple[Uncertainty, float]:
     explained = ratio(np.vecdot(tested.T, towards.T), kept)
     estimate = float(emphasis @ explained)
 
-    left = full.residual(full.residual(completed(kernel, full)).T)
+    left = full.projected(completed(kernel, full))
     leverage = (
         np.vecdot(full.basis, full.basis)
         + contrast.is_blocked / np.bincount(contrast.stratum)[contrast.stratum]

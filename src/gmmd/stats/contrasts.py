@@ -109,7 +109,7 @@ def completed(kernel: Floats, contrast: Contrast) -> Floats:
     """
     kernel, basis = kernel.copy(), contrast.basis
     if contrast.is_blocked:
-        kernel = contrast.residual(contrast.residual(kernel).T)
+        kernel = contrast.projected(kernel)
         kernel[contrast.stratum[:, None] == contrast.stratum] = 0
         return kernel
     np.fill_diagonal(kernel, 0)

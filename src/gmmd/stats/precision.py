@@ -31,7 +31,7 @@ def step_of_kernel(between: Floats, twins: Floats, contrast: Contrast, sizes: In
     within = np.sqrt(np.sum(gaps**2) / max(gaps.size - len(gaps), 1))
     # The tested difference is taken out, or a chance one would move the weights in its own favour.
     full, freedom = contrast.with_tested_adjusted_for(), contrast.freedom
-    left = full.residual(full.residual(completed(between, full)).T)
+    left = full.projected(completed(between, full))
     total = np.sqrt(np.sum(left**2) / max(freedom * (freedom + 1) - 2 * len(left), 1))
     return int(_nearest(total, within * np.mean(1 / sizes)))
 
