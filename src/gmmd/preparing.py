@@ -3,11 +3,13 @@
 from gmmd.data.samples import Samples
 from gmmd.data.schema import Role
 from gmmd.design.design import Design, design_of
+from gmmd.design.draws import Draw
 from gmmd.embedding.default import default_plan, for_covariates
 from gmmd.embedding.plan import plan_for
 from gmmd.embedding.space import ColumnSpace, MatrixSpace, Space
 from gmmd.engine.passes import Passes
 from gmmd.geometry.metrics import check_rows
+from gmmd.io.chunks import HeldRows, Rows
 from gmmd.options import Options
 from gmmd.stats.methods import Method, Moments
 
@@ -24,11 +26,17 @@ def passes_for(samples: Samples, design: Design, options: Options) -> Passes:
     plan = (
         plan_for(space, kernels)
         if kernels
-        else default_plan(space, with_scans=with_scans, with_landmarks=not design.has_unequal_clusters)
+        else default_plan(space, with_scans=with_scans, evened=_evened(samples, design, options.seed))
     )
     plan = for_covariates(plan, space) if plan.is_adaptive and design.covariates else plan
     engine, target_bins = options.engine_for(space, plan), (options.method or Method).target_bins
     return Passes(samples.rows, design, space, plan, engine, options.seed, target_bins)
+
+
+def _evened(samples: Samples, design: Design, seed: int) -> Rows | None:
+    if not design.has_unequal_clusters:
+        return None
+    return HeldRows(samples.rows.take(design.evened(Draw.ROWS.rng(seed))), samples.rows.workers)
 
 
 def _space(samples: Samples, options: Options) -> Space:

@@ -15,6 +15,7 @@ from gmmd.errors import InputError, bad_design
 from gmmd.limits import check_limit
 
 _EVEN = 1.2
+_LEAST_EVENED, _EVENED_ROWS = 40, 4096
 _LEAST_MATCHED = 0.9  # of the rows that must share their stratum with another group
 
 
@@ -62,6 +63,14 @@ class Design:
         return self.unit_of_row is not None and bool(
             self.cluster_sizes.max() > _EVEN * self.cluster_sizes.min()
         )
+
+    def evened(self, rng: np.random.Generator) -> Ints:
+        """Some rows, ascending, with about as many from each cluster."""
+        assert self.unit_of_row is not None
+        sizes = self.cluster_sizes
+        each = min(np.quantile(sizes, 0.25), _EVENED_ROWS / len(sizes))
+        each = max(each, _LEAST_EVENED / len(sizes))
+        return np.flatnonzero(rng.random(len(self.unit_of_row)) < (each / sizes)[self.unit_of_row])
 
     @property
     def is_adjusted(self) -> bool:

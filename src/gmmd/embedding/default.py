@@ -20,14 +20,19 @@ from gmmd.embedding.ranks import RankScores
 from gmmd.embedding.space import ColumnSpace, Space
 from gmmd.geometry.binned import Reducer
 from gmmd.geometry.metrics import SCALED
+from gmmd.io.chunks import Rows
 from gmmd.kernels import Gaussian
 
 LOCATION, SPREAD, SHAPE, LOCAL = "overall location", "spread", "shape", "local structure"
 COLUMNS, CORRELATIONS = "single columns", "correlations"
 
 
-def default_plan(space: Space, *, with_scans: bool = True, with_landmarks: bool = True) -> Plan:
-    """Landmarks come mostly from large clusters and lie nearer to their rows, so do not suit unequal ones."""
+def default_plan(space: Space, *, with_scans: bool = True, evened: Rows | None = None) -> Plan:
+    """`evened` has about as many rows from each cluster, if their sizes differ.
+
+    What is fitted mostly to large clusters suits them better than the others, which would pass for a difference.
+    """
+    with_landmarks = evened is None
     # A metric that ignores some differences, as the cosine ignores length, must not have them brought back.
     columns = space if isinstance(space, ColumnSpace) and space.metric in SCALED else None
     kernels = fit_kernels(space, [Gaussian(), Gaussian(_narrow_bandwidth(space))])
@@ -42,6 +47,7 @@ def default_plan(space: Space, *, with_scans: bool = True, with_landmarks: bool 
     maps: list[Reducer] = []
     has_units = columns is not None and columns.scaled and _scales_differ(columns)
     if columns:
+        columns = columns if evened is None else columns.refitted(evened)
         views += _rank_views(columns, maps)
         if 1 < len(columns.low) <= MOST_COLUMNS:
             views += _axis_views(columns, maps, has_units)

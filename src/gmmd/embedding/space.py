@@ -93,6 +93,11 @@ class ColumnSpace(Space):
         self.scaled, self.factor = scale, self.scaling.inverse if scale else np.ones_like(self.low)
         self.geometry = metrics.geometry_for(self.metric, self.sample, self.scaling.centre, self.factor)
 
+    def refitted(self, rows: Rows) -> "ColumnSpace":
+        """The same columns, fitted to these rows."""
+        ranges = np.stack([self.low, self.high])
+        return ColumnSpace(rows, ranges, self.is_number, self.metric, self.scaled, self.device)
+
     def unscaled(self) -> Self:
         """The same rows in their own units."""
         other = copy(self)

@@ -135,6 +135,13 @@ class ByUnit(Adjusted):
         )
         self.flips = None if self.is_shuffled else flip_bins(contrast, Draw.BINS.rng(self.passes.seed))
         self.sizes = design.cluster_sizes[units] if design.has_unequal_clusters else None
+        # Sizes that do not follow the groups are exchangeable, and weights that see no label keep that exact.
+        self.is_swapped = (
+            self.is_shuffled and self.sizes is not None and not precision.sizes_follow(contrast, self.sizes)
+        )
+        # Otherwise the tested difference is taken out, or a chance one would move the weights in its own favour.
+        known = contrast if self.is_swapped else contrast.with_tested_adjusted_for()
+        self._known = replace(known, tested=contrast.tested[:, :0])
         self.how, self._redraws = SHUFFLES if self.is_shuffled else FLIPS, dict[int, Redraws]()
 
     def least_pvalue(self, found: Significance) -> float:
@@ -150,7 +157,7 @@ class ByUnit(Adjusted):
             weighted = (
                 contrast if self.sizes is None else contrast.weighted(precision.weights_for(step, self.sizes))
             )
-            self._redraws[step] = OfUnits(weighted, self.flips)
+            self._redraws[step] = OfUnits(weighted, self.flips, contrast.tested if self.is_swapped else None)
         return self._redraws[step]
 
     def seen(self, view: View, is_kernel: bool) -> Seen:
@@ -159,7 +166,7 @@ class ByUnit(Adjusted):
             kernel = self.sums.kernel(view.source, units)
             if self.sizes is not None:
                 step = precision.step_of_kernel(
-                    kernel, self.sums.twins.tested(view.source)[0], self.contrast, self.sizes
+                    kernel, self.sums.twins.tested(view.source)[0], self._known, self.sizes
                 )
             return Seen.of_kernel(self.redraws(step), kernel, summary.rounding)
         features = (
@@ -175,7 +182,7 @@ class ByUnit(Adjusted):
             features, paired = features - features.mean(axis=0), paired - paired.mean(axis=0)
             scale = 1 if view.keeps_scale else ratio(1.0, features.std(axis=0))
             first, second = features * scale, paired * scale
-            step = precision.step_of_kernel(first @ first.T, second @ second.T, self.contrast, self.sizes)
+            step = precision.step_of_kernel(first @ first.T, second @ second.T, self._known, self.sizes)
         return Seen.of_features(self.redraws(step), features, view)
 
     def _residual_norms(self, view: View) -> Floats:
@@ -195,7 +202,7 @@ class ByUnit(Adjusted):
         if self.sizes is not None:
             passes, binning = self.sums.twin_rows
             steps = precision.steps_of_features(
-                features, pick(scan(passes.rows, binning, [reducer])[0]), self.contrast, self.sizes
+                features, pick(scan(passes.rows, binning, [reducer])[0]), self._known, self.sizes
             )
         for step in np.unique(steps).tolist():
             places = np.flatnonzero(steps == step)

@@ -53,11 +53,15 @@ def squares(combinations: Floats, features: Floats) -> Floats:
 
 
 class OfUnits(Redraws):
-    """From sums by unit. Without `flips`, the contrast's entries are shuffled within strata."""
+    """From sums by unit. Without `flips`, the contrast's entries are shuffled within strata.
+
+    Given the `unweighted` tested columns, those are shuffled in its place, and each unit keeps its weight.
+    """
 
     are_units = True
 
-    def __init__(self, contrast: Contrast, flips: Ints | None) -> None:
+    def __init__(self, contrast: Contrast, flips: Ints | None, unweighted: Floats | None = None) -> None:
+        self._unweighted = unweighted
         self.contrast, self.flips, count = contrast, flips, len(contrast.units)
         if flips is None:
             self.bins, self._parts = as_shuffles(contrast.stratum), [contrast.residual(np.eye(count))]
@@ -80,6 +84,10 @@ class OfUnits(Redraws):
         return np.asarray(found * (np.einsum("lij,lij->j", found, found) > 1e-11 * size))
 
     def combinations(self, labels: Ints, dtype: Any) -> Floats:
+        if self._unweighted is not None:
+            return np.asarray(
+                self._unweighted.T.astype(dtype)[:, labels] * self.contrast.weight.astype(dtype)
+            )
         if self.flips is None:
             return np.asarray(self.contrast.tested.T.astype(dtype)[:, labels])
         return super().combinations(labels, dtype)
