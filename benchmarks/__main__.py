@@ -9,9 +9,8 @@ from importlib import import_module
 from benchmarks.common.bench import Bench
 from benchmarks.common.figures import LEGEND
 
-SIMULATIONS = (
-    "level moments bins paper power groups designs intervals families features questions dispersion models"
-)
+SIMULATIONS = "level moments bins paper power groups designs intervals families"
+    " features questions dispersion models series"
 MODULES = {
     **{name: f"simulations.{name}" for name in SIMULATIONS.split()},
     "unseen": "unseen",

@@ -36,6 +36,7 @@ def compare(
     strata: Any = None,
     clusters: Any = None,
     covariates: Any = None,
+    time: Any = None,
     kernel: Any = "auto",
     metric: Metric = "euclidean",
     scale: bool | None = None,
@@ -67,6 +68,8 @@ def compare(
         clusters: Subjects with several rows, like `by`. Each is one observation. False says that the
             rows are independent.
         covariates: Names of columns, or an array or frame: the groups are compared at equal values of these.
+        time: A column's name, one time a row, or True if the rows are in time order: neighbours may be alike. By
+            default, a date in the data if the groups keep to stretches of it. False says that rows are independent.
         kernel: "auto" fuses several views. Otherwise one kernel, or a list to fuse.
         metric: Any distance that SciPy knows, "aitchison" or "quantitative-jaccard".
         scale: False keeps the columns' own units. By default the Euclidean and city-block metrics put them
@@ -95,6 +98,7 @@ def compare(
         "metadata": metadata,
         "groups": groups,
         "covariates": covariates,
+        "time": time,
     }
     table = {"columns": columns, "include": include, "exclude": exclude, "layer": layer, "obsm": obsm}
     cells = {"missing": missing, "na_values": na_values, "transform": transform, "depth": depth}
@@ -137,11 +141,12 @@ def estimate(
     if kernels and len(kernels) > 1:
         raise bad_option("An estimate takes one kernel.")
     has_design = any(
-        own is not None and own is not False for own in map(table.get, ("strata", "clusters", "covariates"))
+        own is not None and own is not False
+        for own in map(table.get, ("strata", "clusters", "covariates", "time"))
     )
     if estimator != "unbiased" and has_design:
         raise bad_option(
-            "Only the unbiased estimator takes strata, clusters or covariates; the paper's assume independent rows."
+            "Only the unbiased estimator takes a design, such as strata; the paper's assume independent rows."
         )
     if estimator != "weighted" and (gamma, weights) != (0.5, alternating):
         raise bad_option("gamma= and weights= belong to estimator='weighted'.")
@@ -154,9 +159,9 @@ def estimate(
         return WeightedTest(passes.summary_with_row_means(shares), weights, gamma).as_printed()
     if estimator == "naive":
         return naive_estimate(passes.summary, passes.summary.bins.eta if shares is None else shares)
-    if passes.design.covariates is not None:
-        if shares is not None:
-            raise bad_option("eta= does not go with covariates that are numbers.")
+    if shares is not None and passes.design.covariates is not None:
+        raise bad_option("eta= does not go with covariates that are numbers.")
+    if shares is None and passes.design.has_contrast:
         return effect_of(passes).statistic
     return Estimator(passes.summary.bins, shares)(passes.summary.apart())
 

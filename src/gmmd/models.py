@@ -99,7 +99,7 @@ def model(
     Args:
         formula: R's notation, with the names of columns of the table, the metadata or `.obs`. It cannot run code.
         tests: "marginal" tests each term after all that do not contain it; "sequential", after those before it.
-        table: `compare`'s options on columns, blanks, counts, strata and clusters. The others mean the same too.
+        table: `compare`'s options on columns, blanks, counts, strata, clusters and time. The others mean the same too.
     """
     options = Options.of(data, kernel, metric, scale, method or "", engine, device, threads, client, rng)
     return fitted(data, formula, options, tests, **table)
@@ -167,7 +167,7 @@ def _questioned(
         list[str](),
         [],
     )
-    taken_out = list[str]()
+    taken_out, times = list[str](), None
     quick = options if options.kernels else replace(options, kernels=[Gaussian()])
     for place, name in enumerate(variables):
         # A column that one variable's groups have taken out stays out.
@@ -180,16 +180,17 @@ def _questioned(
             workers=options.workers,
             **own,
         )
+        times = times or samples.times  # a date is the default if any variable keeps to stretches of it
         left_out |= samples.schema.left_out if samples.schema else {}
         taken_out = [name for name, reason in left_out.items() if reason in (NESTS, NAMES_GROUPS)]
         how = options if samples.matrix else quick
         try:
-            study = pipeline.study_of(replace(samples, covariates=()), how, transform, depth)
+            study = pipeline.study_of(replace(samples, covariates=(), times=None), how, transform, depth)
         except InputError as error:
             if error.kind != "design":
                 raise
             study = pipeline.study_of(
-                replace(samples, covariates=(), strata=None, clusters=None), how, transform, depth
+                replace(samples, covariates=(), strata=None, clusters=None, times=None), how, transform, depth
             )
         independent += study.independent
         uneven += [name] * (
@@ -203,5 +204,7 @@ def _questioned(
     if uneven:
         notes["Totals"] = f"they differ with {listed(uneven)}"
     return study._replace(
-        samples=replace(samples, schema=samples.schema and replace(samples.schema, left_out=left_out))
+        samples=replace(
+            samples, times=times, schema=samples.schema and replace(samples.schema, left_out=left_out)
+        )
     )

@@ -12,12 +12,14 @@ import numpy as np
 from gmmd.arrays import is_sparse
 from gmmd.data.cells import Rules
 from gmmd.data.counts import Transform
+from gmmd.data.times import Times
+from gmmd.design.blocks import Blocks
 from gmmd.design.design import Design
 from gmmd.embedding.plan import Plan
 from gmmd.embedding.space import Space
 from gmmd.engine.engines import ENGINES, EXACT_ROWS, Engine, Exact, Features
 from gmmd.engine.landmarks import can_approximate
-from gmmd.errors import bad_option
+from gmmd.errors import bad_option, pasted
 from gmmd.geometry.devices import Device, device_for
 from gmmd.geometry.distances import Euclidean
 from gmmd.geometry.metrics import ABUNDANCE, PRESENCE, SCALED, Metric, canonical
@@ -125,6 +127,17 @@ class Options:
             # Subjects far apart hardly meet under a kernel with a bandwidth, so a shift that they share would be lost.
             return [*kernels, Linear()]
         return kernels
+
+    def takes_blocks(self, times: Times, blocks: Blocks | None) -> bool:
+        """A method that cannot is refused, unless the dependence is only suspected and no one asked about it."""
+        if self.method is None or self.method.takes_designs:
+            return True
+        if times.is_default and not (blocks and blocks.is_shown):
+            return False
+        raise bad_option(
+            f"{type(self.method).__name__}() assumes independent rows, and these are a series in "
+            f"{times.name or 'time'}. Use the default, Permutation(), or give {pasted({'time': False})}."
+        )
 
     def engine_for(self, space: Space, plan: Plan) -> Engine:
         """The engine that was asked for, or else the default one, once it is seen to suit the device."""

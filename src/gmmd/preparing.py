@@ -8,6 +8,7 @@ from gmmd.embedding.default import default_plan, for_covariates
 from gmmd.embedding.plan import plan_for
 from gmmd.embedding.space import ColumnSpace, MatrixSpace, Space
 from gmmd.engine.passes import Passes
+from gmmd.explain.series import in_time
 from gmmd.geometry.metrics import check_rows
 from gmmd.io.chunks import HeldRows, Rows
 from gmmd.options import Options
@@ -16,7 +17,11 @@ from gmmd.stats.methods import Method, Moments
 
 def prepare(samples: Samples, options: Options) -> tuple[Samples, Passes]:
     design = design_of(samples.groups, samples.strata, samples.clusters, samples.covariates)
-    return samples, passes_for(samples, design, options)
+    passes = passes_for(samples, design, options)
+    if samples.times is None or samples.clusters is not None:
+        return samples, passes
+    timed = in_time(passes, samples.times)
+    return samples, timed if options.takes_blocks(samples.times, timed.design.blocks) else passes
 
 
 def passes_for(samples: Samples, design: Design, options: Options) -> Passes:

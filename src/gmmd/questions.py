@@ -77,7 +77,7 @@ def _alikeness(samples: Samples, subjects: Factor, options: Options) -> float | 
     if not len(chosen):
         return None
     rows, method = np.flatnonzero(np.isin(subjects.codes, chosen)), Permutation(999)
-    some = replace(samples, groups=subjects, strata=cells, covariates=(), doubts=Doubts())
+    some = replace(samples, groups=subjects, strata=cells, covariates=(), doubts=Doubts(), times=None)
     _, passes = prepare(some.subset(rows, ""), replace(options, kernels=None, method=method))
     return method.test(passes.summary, passes.plan, options.seed, options.workers).pvalue
 

@@ -142,17 +142,18 @@ def _questioned(
             f"{flag('within')} and {flag('by')} name the same column, so no level has two groups."
         )
     check_limit("levels", len(samples.within.labels))
+    whole = replace(samples, times=None)
     ask = partial(
         pipeline.study_of, options=replace(options, method=Permutation()), transform=transform, depth=depth
     )
     # Levels are strata here, so that a group's mix of them cannot raise a question. A cluster may span them.
     strata = combine([samples.within, *filter(None, [samples.strata])])
     try:
-        study = ask(samples if samples.clusters else replace(samples, strata=strata))
+        study = ask(whole if samples.clusters else replace(whole, strata=strata))
     except InputError as error:
         if error.kind != "design":
             raise
-        study = ask(samples)
+        study = ask(whole)
     # One depth for all levels, so that their effects can be set side by side.
     return study._replace(samples=replace(samples, counts=study.samples.counts))
 
@@ -190,8 +191,10 @@ def _compared(
         study = pipeline.study_of(samples, options, asks=False, **counting)._replace(independent=independent)
         if (floor := smallest_pvalue(study.passes.binning.bins)) > ALPHA * (1 + 1e-9):
             return untested(f"the smallest p that its design allows is {floor:.2g}")
+        if (blocks := study.passes.design.blocks) and blocks.is_too_short:
+            return untested("the series is too short to tell")
         # Before Python 3.12, a cached property has one lock for all objects, and the levels would queue for it.
-        if study.passes.design.covariates is None:
+        if not study.passes.design.has_contrast:
             vars(study.passes)["summary"] = vars(Passes)["summary"].func(study.passes)
         result = pipeline.concluded(study, samples, options, counting, inputs)
     except InputError as error:

@@ -10,9 +10,10 @@ from typing import Any
 from gmmd import api, pipeline
 from gmmd.cli import follow_ups, names, settings, within
 from gmmd.cli.settings import flag, given
-from gmmd.errors import bad_option
+from gmmd.errors import bad_design, bad_option
 from gmmd.options import Options
 from gmmd.output import check_writable, input_files, plain
+from gmmd.report.text import of_time
 from gmmd.stats.methods import Method, Normal, Permutation
 
 RAN, DIFFERENT = 0, 3
@@ -31,6 +32,10 @@ def compare(options: Namespace) -> tuple[str, int]:
             text, fires = within.compare(options, how, _call)
             return text, DIFFERENT if fires else RAN
         result = _call(partial(pipeline.compare, options=how, control=options.control), options)
+        if alpha is not None and result.time and result.time.is_too_short:
+            raise bad_design(
+                f"--fail-below cannot fire, since the series is too short to tell: {of_time(result)}."
+            )
         if alpha is not None and (floor := result.significance.floor) is not None and floor > alpha:
             raise bad_option(
                 f"--fail-below {alpha:g} could never fire: the smallest p that these groups and their design "
@@ -82,9 +87,13 @@ def _call(function: Callable[..., Any], options: Namespace) -> Any:
     reading = given(options, "metadata", "layer", "obsm", "missing", "na_values", "depth")
     if options.transform:
         reading["transform"] = [step for value in options.transform for step in value.split(",")]
-    for option in "clusters", "transform":
+    if options.time is not None and options.in_order:
+        raise bad_option("--time and --in-order contradict each other.")
+    if options.time is not None or options.in_order:
+        reading["time"] = options.time or True
+    for option in "clusters", "transform", "time":
         if getattr(options, f"no_{option}"):
-            if getattr(options, option):
+            if getattr(options, option) or option in reading:
                 raise bad_option(f"{flag(option)} and --no-{option} contradict each other.")
             reading[option] = False
     call = partial(function, settings.files(options), **reading)

@@ -75,6 +75,13 @@ def _data(command: ArgumentParser) -> None:
     names("--clusters", help="subjects with several rows: each is one observation")
     names("--covariates", help="numbers or categories: compare at equal values of these")
     add("--no-clusters", action="store_true", help="the rows are independent, whatever a column suggests")
+    add(
+        "--time",
+        metavar="NAME",
+        help="when each row was recorded (default: a date, if groups keep to stretches)",
+    )
+    add("--in-order", action="store_true", help="the rows are in time order")
+    add("--no-time", action="store_true", help="the rows are independent, whatever their dates")
     add("--metadata", metavar="FILE", help="a table, joined by ID, that holds --by, --strata and --clusters")
     add("--layer", metavar="NAME", help="the AnnData layer to use")
     add("--obsm", metavar="NAME", help="the AnnData .obsm entry to use")

@@ -1,6 +1,7 @@
 """Recognising dates, and reading them as days since 1970 when the user names them."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -100,6 +101,10 @@ def _packed_digits(values: Floats) -> int:
     return 0 if form is None else 8 if form in _PACKED[:2] else 6 * (form is _PACKED[2] or len(values) >= 8)
 
 
+def may_be_day_first(text: str) -> bool:
+    return bool(re.match(_DAY_FIRST_OR_NOT, text))
+
+
 def is_day_first(name: str, texts: Sequence[str]) -> bool:
     """The values must settle whether days come before months, if it matters."""
     found = [m for text in texts if (m := re.match(_DAY_FIRST_OR_NOT, text))]
@@ -113,9 +118,19 @@ def is_day_first(name: str, texts: Sequence[str]) -> bool:
 def parse_days(day_first: bool, column: Series) -> Floats:
     if column.dtype.kind == "M":
         return _since_1970(column)
+    from pandas.tseries.api import guess_datetime_format
+
     found = distinct(column)
-    texts = np.array([_date_text(value) for value in found.labels], object)
-    days = _since_1970(texts, format="ISO8601")
+    texts = np.array(found.labels, object)
+    days = _since_1970(np.where([type(own) is str for own in found.labels], texts, ""), format="ISO8601")
+    texts[np.isnan(days)] = list(map(_date_text, texts[np.isnan(days)]))
+    with warnings.catch_warnings(action="ignore"):
+        form = guess_datetime_format(next(filter(None, texts[np.isnan(days)]), ""), dayfirst=day_first) or ""
+    # One form for all is a hundred times as quick as finding each one's own.
+    is_usable = "%d" in form and "%m" in form and (form.index("%d") < form.index("%m")) == day_first
+    for own in ("ISO8601", form)[: 1 + is_usable]:
+        rest = np.isnan(days) & texts.astype(bool)
+        days[rest] = _since_1970(texts[rest], format=own)
     rest = np.isnan(days) & texts.astype(bool)
     days[rest] = np.nan_to_num(_since_1970(texts[rest], format="mixed", dayfirst=day_first), nan=np.inf)
     return np.append(days, np.nan)[found.codes]

@@ -19,6 +19,7 @@ from gmmd.data.pooling import Parts, align, still_present, with_vectors
 from gmmd.data.selection import Selection
 from gmmd.data.subjects import subject_columns
 from gmmd.data.table import Table
+from gmmd.data.times import Times, dated, default_times, given_times
 from gmmd.data.variables import Split, Variable, names_in, read_variables
 from gmmd.errors import InputError, bad_column, bad_option, flag, listing, pasted, unknown
 from gmmd.io.blanks import Markers, blanked, markers_of
@@ -57,6 +58,7 @@ class Samples(Coded):
     doubts: Doubts = field(default_factory=Doubts)
     counts: Counts | None = None  # None unless the columns are counts
     within: Factor | None = None
+    times: Times | None = None
 
     def ids(self, rows: Ints) -> list[Hashable]:
         """The IDs of some of the rows in use, or else their places in the input."""
@@ -80,6 +82,7 @@ class Samples(Coded):
             "doubts": doubts,
             "counts": counts,
             "covariates": [own.taken(rows) for own in self.covariates],
+            "times": self.times and self.times.taken(rows),
         }
         return replace(self, rows=self.rows.subset(rows), **factors | others)
 
@@ -117,6 +120,7 @@ def read_samples(
     clusters: Any = None,
     covariates: Any = None,
     within: Any = None,
+    time: Any = None,
     groups: Any = None,
     missing: str = "keep",
     na_values: Any = None,
@@ -143,17 +147,26 @@ def read_samples(
 
     parts = with_vectors({label: blanked(part, markers) for label, part in data.parts.items()})
     table = Table(
-        align(parts, wanted and wanted + names + names_in(covariates), exclude), workers, wanted, names
+        align(parts, wanted and wanted + names + names_in(covariates) + names_in(time), exclude),
+        workers,
+        wanted,
+        names,
     )
     labeller = Labeller(table, data.metadata and blanked(data.metadata, markers), labels, markers, groups)
     variables = read_variables(covariates, labeller, "formula" if split else "covariates")
     factors = labeller.factors(None if split is None else split.groups(variables))
-    is_blank = (
-        [Factor(None, -np.any([np.isnan(own.values) for own in variables], axis=0).astype(np.int8), [0])]
-        if variables
-        else []
-    )
-    selection = Selection(table, factors | dict(zip(["covariates"], is_blank, strict=False)), groups, missing)
+    if (times := given_times(time, labeller)) and "clusters" in factors:
+        raise bad_option(
+            f"{flag('time')} makes its own clusters, which are blocks of time, so it does not go with "
+            f"{flag('clusters')}. If each subject is a series of its own, the clusters already allow for that."
+        )
+    numbers = {"covariates": [own.values for own in variables], "time": [times.values] if times else []}
+    blanks = {
+        name: Factor(None, -np.asarray(np.isnan(own).any(axis=0), np.int8), [0])
+        for name, own in numbers.items()
+        if own
+    }
+    selection = Selection(table, factors | blanks, groups, missing)
     _check_names(markers, labeller)
     own_exclude = [name for name in still_present(exclude, parts) if not _is_only_beside(name, labeller)]
     wishes, choice = Wishes(columns, include, own_exclude, labeller.reserved), None
@@ -187,11 +200,12 @@ def read_samples(
         table.id_reader(labeller.ids),
         data.notes + labeller.notes,
     )
-    numbers, covariates = (
-        (coded.rows, coded.schema, coded.ranges, coded.blanks),
-        [own.taken(selection.keep) for own in variables],
-    )
-    return Samples(*numbers, matrix, *about_rows, *design, covariates, doubts, within=in_use.get("within"))
+    times = times and times.taken(selection.keep)
+    if time is None and "clusters" not in factors:
+        found_times = dated(labeller, set(coded.schema.names if coded.schema and not table.is_bare else ()))
+        times = default_times([own.taken(selection.keep) for own in found_times], selection.groups.codes)
+    rest: Any = [own.taken(selection.keep) for own in variables], doubts, None, in_use.get("within"), times
+    return Samples(coded.rows, coded.schema, coded.ranges, coded.blanks, matrix, *about_rows, *design, *rest)
 
 
 def _coded(choice: Choice, selection: Selection, rules: Rules, clusters: Any) -> tuple[Coded, Doubts]:

@@ -17,6 +17,7 @@ _LABELS = {
     "clusters": "cluster",
     "covariates": "covariate",
     "within": "level",
+    "time": "time",
 }
 
 

@@ -81,11 +81,9 @@ def read_variables(given: Any, labeller: Labeller, option: str = "covariates") -
         return []
     table = labeller.table
     if not (names := names_in(given)):
-        own = Table({0: as_source(_in_order(computed(given), labeller))}, table.workers, None)
+        own = Table({0: as_source(_in_order(computed(given), labeller, option))}, table.workers, None)
         if own.length != table.length:
-            raise bad_design(
-                f"{flag('covariates')} has {own.length:,} rows, but the data have {table.length:,}."
-            )
+            raise bad_design(f"{flag(option)} has {own.length:,} rows, but the data have {table.length:,}.")
         titles = (
             own.names
             if own.first.is_named and list(own.names) != ["0"]
@@ -113,23 +111,21 @@ def read_variables(given: Any, labeller: Labeller, option: str = "covariates") -
     return [found[name] for name in names]
 
 
-def _in_order(given: Any, labeller: Labeller) -> Any:
+def _in_order(given: Any, labeller: Labeller, option: str) -> Any:
     """A frame or series is matched to the rows by its index, as labels are."""
     if (
         isinstance(given, list | tuple)
         and any(isinstance(own, str) or is_series(own) for own in given)
         and len(given) != labeller.table.length
     ):
-        raise bad_design(
-            f"{flag('covariates')} takes names of columns, or one array or frame that holds them all."
-        )
+        raise bad_design(f"{flag(option)} takes names of columns, or one array or frame that holds them all.")
     if not (is_frame(given) or is_series(given)):
-        labeller.table.match_by_position("`covariates=`")
+        labeller.table.match_by_position(f"`{option}=`")
         return dict(given) if isinstance(given, Mapping) else given
     from gmmd.data.joins import labels_in_order
 
     ids = labeller.table.ids if labeller.ids is None else labeller.ids
-    columns = labels_in_order(given, labeller.table, ids, "covariates")
+    columns = labels_in_order(given, labeller.table, ids, option)
     return {name or "0": column.reset_index(drop=True) for name, column in columns}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from gmmd.arrays import Floats, Ints, Mask
 from gmmd.data.factors import Factor, combine
 from gmmd.data.variables import Variable
+from gmmd.design.blocks import Blocks
 from gmmd.design.regression import Nuisance
 from gmmd.errors import InputError, bad_design
 from gmmd.limits import check_limit
@@ -28,6 +29,7 @@ class Design:
     stratum: Ints | None = None  # of each unit
     unit_of_row: Ints | None = None  # None when the units are the rows
     covariates: Nuisance | None = None  # of each unit; a cluster has its rows' mean
+    blocks: Blocks | None = None  # of time, if the rows depend on their neighbours
 
     @cached_property
     def cell(self) -> Ints:
@@ -50,7 +52,7 @@ class Design:
 
     @property
     def is_free(self) -> bool:
-        return self.stratum is None and self.unit_of_row is None and self.covariates is None
+        return self.stratum is None and self.unit_of_row is None and not self.has_contrast
 
     @cached_property
     def cluster_sizes(self) -> Ints:
@@ -75,7 +77,12 @@ class Design:
     @property
     def is_adjusted(self) -> bool:
         """Whether a contrast is redrawn, in place of the labels."""
-        return self.covariates is not None or self.has_unequal_clusters
+        return self.has_contrast or self.has_unequal_clusters
+
+    @property
+    def has_contrast(self) -> bool:
+        """Whether the effect too is that of a contrast."""
+        return self.covariates is not None or self.blocks is not None
 
     @property
     def has_small_strata(self) -> bool:

@@ -13,6 +13,7 @@ class Draw(IntEnum):
     ROWS = 4
     TWINS = 5
     PILOT = 6
+    TIES = 7
 
     def rng(self, seed: int) -> np.random.Generator:
         return np.random.default_rng([self, seed])

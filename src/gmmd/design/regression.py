@@ -139,20 +139,29 @@ class Contrast:
         form: Floats | None = None,
         *,
         whole_strata: bool = False,
+        weight: Floats | None = None,
     ) -> Self:
         """The columns are over these units. The effect is the quadratic `form` in the tested ones' coefficients."""
+        weight = np.ones(len(units)) if weight is None else weight
         if stratum is None:
             stratum = np.zeros(len(units), np.intp)
         else:
             order = np.argsort(stratum, kind="stable")
-            units, tested, nuisance = units[order], tested[order], nuisance.taken(order)
+            units, tested, nuisance, weight = (
+                units[order],
+                tested[order],
+                nuisance.taken(order),
+                weight[order],
+            )
             stratum = np.unique_inverse(stratum[order]).inverse_indices
         count, n_strata, ones = len(units), int(stratum[-1]) + 1, np.ones(len(units))
         is_blocked = whole_strata or n_strata > _MOST_STRATA or (n_strata > 8 and count < 4 * n_strata)
         constants = [] if is_blocked else [ones[:, None], indicators(stratum)]
         columns = side_by_side([*constants, nuisance.columns, *_bends(nuisance, tested)], count)
+        if np.ptp(weight):
+            columns, tested = columns * weight[:, None], tested * weight[:, None]
         lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns)) if is_blocked else None
-        columns = _demeaned(columns, stratum, ones) if is_blocked else columns
+        columns = _demeaned(columns, stratum, weight) if is_blocked else columns
         plain = columns[:, : min(12, nuisance.columns.shape[1] + n_strata * (not is_blocked))].copy()
         empty = np.empty((count, 0))
         found = cls(
@@ -165,7 +174,7 @@ class Contrast:
             is_blocked,
             whole_strata,
             bool(nuisance.columns.size),
-            ones,
+            weight,
             0.0,
         )
         left = found.residual(found.residual(tested))
@@ -174,7 +183,7 @@ class Contrast:
         emphasis, turn = np.linalg.eigh(
             inverse.T @ (np.eye(tested.shape[1]) if form is None else form) @ inverse
         )
-        share = ratio(float(np.vdot(left, left)), float(np.sum(_demeaned(tested, stratum, ones) ** 2)))
+        share = ratio(float(np.vdot(left, left)), float(np.sum(_demeaned(tested, stratum, weight) ** 2)))
         return replace(found, tested=axes @ turn, emphasis=emphasis, kept_share=float(share))
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 
 from gmmd.arrays import Floats, Ints, ratio
 from gmmd.design.bins import Binning
+from gmmd.design.blocks import MOST_UNITS
 from gmmd.design.draws import Draw
 from gmmd.design.flips import adjusted_alone, flip_bins
 from gmmd.design.regression import Contrast
@@ -25,7 +26,6 @@ from gmmd.stats.contrasts import OfBins, OfUnits, Redraws
 from gmmd.stats.interval import Uncertainty
 from gmmd.stats.methods import Method, Significance
 
-MOST_UNITS = 1500  # up to this, sums are held for each pair of units
 MOST_SHUFFLED = 256
 SHUFFLES, FLIPS = "shuffles", "sign flips"
 
@@ -106,6 +106,10 @@ class Adjusted(ABC):
     @abstractmethod
     def effect(self) -> tuple[Uncertainty, float]:
         """Under the first kernel, and the variance that the contrast explains."""
+
+    @property
+    def has_replicates(self) -> bool:
+        return self.contrast.freedom >= 4
 
     def significance(self, method: Method, plan: Plan | None = None) -> Significance:
         """Under the views of `plan`, by default all."""
@@ -210,7 +214,7 @@ class ByUnit(Adjusted):
             yield Scanned(places, redraws, redraws.features(own), self._effects(own))
 
     def _effects(self, features: Floats) -> Floats:
-        contrast = self.contrast
+        contrast, features = self.contrast, features * self.contrast.weight[:, None]
         left = contrast.with_tested_adjusted_for().residual(features)
         noise = (contrast.tested**2 @ contrast.emphasis) @ left**2 * len(left) / max(contrast.freedom, 1)
         return np.asarray(contrast.emphasis @ (contrast.tested.T @ features) ** 2 - noise)

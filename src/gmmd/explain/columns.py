@@ -16,13 +16,13 @@ import numpy as np
 from gmmd.arrays import Floats, Ints, Mask, ratio, row_spans, run_starts, slices
 from gmmd.data.schema import Role, Schema
 from gmmd.design.bins import Bins
+from gmmd.design.blocks import MOST_UNITS
 from gmmd.embedding.ranks import RankScores
 from gmmd.embedding.space import ColumnSpace
 from gmmd.engine.passes import Passes
-from gmmd.explain.adjusted import MOST_UNITS, Adjusted
+from gmmd.explain.adjusted import Adjusted
 from gmmd.explain.testing import groups_adjusted
 from gmmd.stats.centring import centre_features
-from gmmd.stats.contrasts import squares
 from gmmd.stats.effect import Estimator
 from gmmd.stats.group_sums import GroupSums
 from gmmd.stats.multiple import adjusted
@@ -125,7 +125,7 @@ class AdjustedScores(_Features):
             drawn, own = redraws.combinations(labels, dtype), features[places]
             scale = ratio(float(self._freedom), redraws.squared_lengths(drawn))
             values[np.cumsum(features)[places[own]] - 1] = (
-                squares(drawn, sums[:, :, own].astype(dtype)).T * scale
+                redraws.squares(drawn, sums[:, :, own].astype(dtype)).T * scale
             )
         return values
 

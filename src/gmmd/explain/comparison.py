@@ -42,6 +42,15 @@ class ViewRow:
     """For this view alone, not adjusted for the others."""
 
 
+@dataclass(frozen=True)
+class InTime:
+    column: str | None
+    blocks: int
+    """As many as there are rows, if those showed no dependence."""
+    effective_rows: float
+    is_too_short: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     statistic: float
@@ -80,6 +89,16 @@ class Comparison:
     def schema(self) -> Schema | None:
         """How the columns became numbers; None for a matrix."""
         return self.samples.schema
+
+    @property
+    def time(self) -> InTime | None:
+        """How the rows' order in time was allowed for, if it was."""
+        times, blocks, rows = self.samples.times, self.passes.design.blocks, self.samples.rows.count
+        if times is None or self.samples.clusters is not None:
+            return None
+        if blocks is None:
+            return InTime(times.name, rows, float(rows), False)
+        return InTime(times.name, len(blocks.sizes), rows / blocks.inflation, blocks.is_too_short)
 
     def _columns(self) -> Schema:
         if self.schema is None:

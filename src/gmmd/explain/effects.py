@@ -8,6 +8,7 @@ import numpy as np
 from gmmd.engine.passes import Passes
 from gmmd.engine.summary import Summary
 from gmmd.explain.adjusted import Adjusted
+from gmmd.explain.in_time import ByBlock
 from gmmd.explain.testing import groups_adjusted
 from gmmd.stats.effect import Estimator
 from gmmd.stats.interval import Interval, Replicates, Uncertainty, relative_interval
@@ -25,9 +26,7 @@ class Effect(Protocol):
 
 
 def effect_of(passes: Passes) -> Effect:
-    return (
-        OfSummary(passes.summary) if passes.design.covariates is None else OfContrast(groups_adjusted(passes))
-    )
+    return OfContrast(groups_adjusted(passes)) if passes.design.has_contrast else OfSummary(passes.summary)
 
 
 class OfSummary:
@@ -56,14 +55,14 @@ class OfSummary:
 
 class OfContrast:
     def __init__(self, adjusted: Adjusted) -> None:
-        self.adjusted, self.has_replicates = adjusted, adjusted.contrast.freedom >= 4
+        self.adjusted, self.has_replicates = adjusted, adjusted.has_replicates
         self.uncertainty, self._explained = adjusted.effect
         self.statistic = self.uncertainty.estimate
 
     def share(self, level: float) -> Interval:
         """As with strata, what the covariates explain counts as variation within the groups."""
         passes = self.adjusted.passes
-        if passes.design.unit_of_row is None:
+        if passes.design.unit_of_row is None or isinstance(self.adjusted, ByBlock):
             first = passes.plan.first.precise()
             values = first.kernels[0].apply(first.geometry.among(passes.space.landmarks(1024)))
         else:

@@ -1,7 +1,7 @@
 """Show that groups are alike: every view's effect is below a margin. See docs/methods.md, Intervals."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from gmmd.engine.passes import Passes
 from gmmd.errors import bad_option
 from gmmd.explain.columns import TERM_WEIGHTS, column_scores
 from gmmd.explain.effects import Effect
+from gmmd.explain.in_time import ByBlock
+from gmmd.explain.testing import groups_adjusted
 from gmmd.limits import is_positive
 from gmmd.stats.centring import centre_features
 from gmmd.stats.effect import Estimator
@@ -50,13 +52,26 @@ def _effects(passes: Passes, schema: Schema | None, effect: Effect) -> Iterator[
         raise bad_option(
             "With covariates, equivalence is tested under one kernel. Name it, as in kernel='gaussian'."
         )
-    summary = passes.summary
-    # The other views are known only as sums by bin, so pairs within a bin are left out.
-    coarse = Replicates(Estimator(summary.bins, between_bins=True))
+    if passes.design.blocks is None:
+        summary = passes.summary
+        # The other views are known only as sums by bin, so pairs within a bin are left out.
+        coarse = Replicates(Estimator(summary.bins, between_bins=True))
 
-    def between_bins(sums: Floats) -> Uncertainty:
-        sums[summary.bins.together] = 0
-        return coarse.uncertainty(sums)
+        def between_bins(sums: Floats) -> Uncertainty:
+            sums[summary.bins.together] = 0
+            return coarse.uncertainty(sums)
+    else:
+        in_time = groups_adjusted(passes)
+        assert isinstance(in_time, ByBlock)
+        # Each unit is its own bin, in its own place.
+        passes = replace(in_time.passes, design=replace(in_time.passes.design, stratum=None))
+        group, binning = passes.design.group.astype(np.intp), in_time.sums.binning
+        bins = replace(binning.bins, group=group, n_groups=passes.design.n_groups)
+        summary = replace(in_time.sums.summary, bins=bins)
+        vars(passes).update(binning=replace(binning, bins=bins), summary=summary)
+
+        def between_bins(sums: Floats) -> Uncertainty:
+            return in_time.measured(sums)[0]
 
     for view in plan.kernel_views[1:]:
         yield view.name, between_bins(summary.tested(view.source)[0])

@@ -74,7 +74,7 @@ def _summaries(
     batches: dict[object, list[Pair]] = {}
     place = np.argsort(np.argsort(passes.design.counts.sum(axis=0), kind="stable"))  # like sizes together
     for a, b in pairs:
-        if not shared[a, b] or passes.design.covariates is not None:
+        if not shared[a, b] or passes.design.has_contrast:
             yield (a, b), None
         elif len(place) == 2 or _is_rich(passes, passes.summary.bins, a, b):
             yield (a, b), passes.summary.of_pair(a, b)

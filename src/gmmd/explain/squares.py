@@ -8,11 +8,12 @@ import numpy as np
 from gmmd.arrays import AnyArray, Floats, Ints, ratio, sum_by
 from gmmd.data.samples import Samples
 from gmmd.data.variables import Variable
+from gmmd.design.blocks import MOST_UNITS
 from gmmd.design.regression import Nuisance, beyond, indicators, side_by_side
 from gmmd.embedding.plan import DISTANCES, Plan, plan_for
 from gmmd.engine.passes import Passes
 from gmmd.engine.units import binned, summary_in
-from gmmd.explain.adjusted import MOST_UNITS, UnitSums
+from gmmd.explain.adjusted import UnitSums
 from gmmd.geometry.distances import Euclidean, Geometry
 from gmmd.stats.effect import Anova, anova
 

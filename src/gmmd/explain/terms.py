@@ -14,6 +14,7 @@ from gmmd.data.factors import Factor, combine
 from gmmd.data.formula import Term, title
 from gmmd.data.samples import Samples
 from gmmd.data.variables import Variable
+from gmmd.design.blocks import Blocks, crossed
 from gmmd.design.design import Design, design_of
 from gmmd.design.regression import Contrast, Nuisance, side_by_side
 from gmmd.design.terms import Terms
@@ -22,7 +23,9 @@ from gmmd.embedding.plan import Plan, View, with_distances
 from gmmd.engine.passes import Passes
 from gmmd.errors import InputError, bad_design
 from gmmd.explain.adjusted import MOST_SHUFFLED, SHUFFLES, UnitSums, adjusted
+from gmmd.explain.in_time import ByBlock, Units
 from gmmd.explain.naming import named_view
+from gmmd.explain.series import blocks_for
 from gmmd.explain.squares import Squares
 from gmmd.explain.testing import LEAST_FREEDOM, LEAST_SHARE, significance_of
 from gmmd.limits import LIMITS
@@ -101,6 +104,8 @@ class _Tester:
             self.terms.columns[term],
             self.samples.clusters,
         )
+        if blocks := self._blocks(term):
+            return self._in_time(term, blocks)
         strata = self.samples.strata
         stratum, sums, is_within = None if strata is None else strata.codes, self.by_row, False
         first: Any = np.s_[:]
@@ -126,21 +131,65 @@ class _Tester:
             ):
                 nuisance, stratum = Nuisance.of([], len(tested)), cells.codes[first]
         contrast = Contrast.of(np.arange(len(tested)), tested, nuisance, stratum, whole_strata=is_within)
-        if not contrast.tested.shape[1] or (len(term) == 1 and contrast.kept_share < LEAST_SHARE):
-            return math.nan, "", "not tested: the design or the other terms all but determine it"
-        if contrast.freedom < LEAST_FREEDOM:
-            return math.nan, "", "not tested: too few units are left"
-        # Two shifts that add up are an interaction under any kernel but that of the distances.
-        plan = (
-            self.plan
-            if len(term) == 1
-            else Plan(self.plan.kernels, [View(LOCATION, "", 1.0, self._distances)])
-        )
+        if fault := _fault(term, contrast):
+            return math.nan, "", fault
+        plan = self._plan(term)
         found = adjusted(sums, contrast).significance(self.method, plan)
         how = self._how(found, sums.passes.design, others or [])
         how += " or whole strata" * (contrast.is_blocked and found.redrawn != SHUFFLES and not is_within)
         how += ", on differences within them" * is_within + ", on the distances alone" * (len(term) > 1)
         return _outcome(found, plan.views[found.strongest].name, how)
+
+    def _plan(self, term: Term) -> Plan:
+        """Two shifts that add up are an interaction under any kernel but that of the distances."""
+        is_main = len(term) == 1
+        return self.plan if is_main else Plan(self.plan.kernels, [View(LOCATION, "", 1.0, self._distances)])
+
+    @cached_property
+    def _cells_in_time(self) -> tuple[Ints, Nuisance | None]:
+        """The combinations of the strata and all the factors, and all the numbers."""
+        samples, count = self.samples, self.terms.count
+        variables = [own for several in self.terms.variables.values() for own in several]
+        factors = [
+            *filter(None, [samples.strata]),
+            *(own.as_factor() for own in variables if own.is_categorical),
+        ]
+        numbers = [own for own in variables if not own.is_categorical]
+        cell = crossed([np.zeros(count, np.intp), *(own.codes for own in factors)])
+        return cell, Nuisance.of(numbers, count) if numbers else None
+
+    def _blocks(self, term: Term) -> Blocks | None:
+        if (times := self.samples.times) is None or self.samples.clusters is not None:
+            return None
+        added, factor = self.terms.added_by(term), self.terms.factor(term)
+        tested = added @ np.cos(np.arange(added.shape[1]) * 2.4)
+        group = (tested > 0).astype(np.intp) if factor is None else factor.as_factor().codes
+        return blocks_for(self.passes, times, group, *self._cells_in_time, tested / tested.std())
+
+    def _in_time(self, term: Term, blocks: Blocks) -> tuple[float, str, str]:
+        if blocks.is_too_short:
+            return math.nan, "", "not tested: the series is too short to tell"
+        units, strata = Units.of(blocks, *self._cells_in_time), self.samples.strata
+        tested = (
+            sum_by(self.terms.columns[term], units.of_row, len(units.first))
+            / np.bincount(units.of_row)[:, None]
+        )
+        contrast = Contrast.of(
+            np.arange(len(tested)),
+            tested,
+            self.terms.nuisance(term).by_cluster(units.of_row),
+            None if strata is None else strata.codes[units.first],
+            weight=units.weight,
+        )
+        if fault := _fault(term, contrast):
+            return math.nan, "", fault
+        plan, sums = self._plan(term), UnitSums(units.passes(self.passes))
+        found = ByBlock(sums, contrast, 0.0, units).significance(self.method, plan)
+        how = f"approximate, by {found.redrawn} of {len(blocks.sizes):,} blocks of time"
+        how += f" (about {self.terms.count / blocks.inflation:,.0f} effective rows)"
+        return _outcome(
+            found, plan.views[found.strongest].name, how + ", on the distances alone" * (len(term) > 1)
+        )
 
     def _other_factors(self, term: Term, nuisance: Nuisance) -> list[Variable] | None:
         """Those that a main effect is adjusted for, unless it is also adjusted for numbers."""
@@ -189,6 +238,12 @@ class _Tester:
         if design.has_unequal_clusters:
             return f"approximate, by permuting {unit}{within}, each weighted by its precision"
         return f"exact, by permuting {unit}{within}"
+
+
+def _fault(term: Term, contrast: Contrast) -> str:
+    if not contrast.tested.shape[1] or (len(term) == 1 and contrast.kept_share < LEAST_SHARE):
+        return "not tested: the design or the other terms all but determine it"
+    return "not tested: too few units are left" * (contrast.freedom < LEAST_FREEDOM)
 
 
 def _outcome(found: Significance, view: str, how: str) -> tuple[float, str, str]:

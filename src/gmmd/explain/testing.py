@@ -9,6 +9,7 @@ from gmmd.design.relabelling import smallest_pvalue
 from gmmd.engine.passes import Passes
 from gmmd.errors import bad_design
 from gmmd.explain.adjusted import Adjusted, UnitSums, adjusted
+from gmmd.explain.in_time import ByBlock, Units
 from gmmd.stats.methods import Method, Significance
 
 LEAST_FREEDOM = 2
@@ -24,25 +25,28 @@ def significance_of(passes: Passes, method: Method) -> Significance:
 
 def groups_adjusted(passes: Passes, pair: Sequence[int] | None = None) -> Adjusted:
     """The contrast of all the groups, which is kept, or that of two on their own rows."""
-    if pair is not None:
-        return _adjusted(groups_adjusted(passes).sums, passes.among(pair))
+    design = passes.design
     if Adjusted not in passes.kept:
-        passes.kept[Adjusted] = _adjusted(UnitSums(passes, passes.design.covariates is None), passes)
-    found: Adjusted = passes.kept[Adjusted]
-    return found
+        units = Units.of(design.blocks, design.cell, design.covariates) if design.blocks else None
+        sums = UnitSums(units.passes(passes)) if units else UnitSums(passes, design.covariates is None)
+        passes.kept[Adjusted] = _adjusted(sums, sums.passes, units), units
+    found: Adjusted
+    found, units = passes.kept[Adjusted]
+    return found if pair is None else _adjusted(found.sums, found.passes.among(pair), units)
 
 
-def _adjusted(sums: UnitSums, passes: Passes) -> Adjusted:
+def _adjusted(sums: UnitSums, passes: Passes, in_time: Units | None) -> Adjusted:
     design = passes.design
     units = np.flatnonzero(design.comparable(passes.chosen).ravel()[design.cell])
     codes = np.unique_inverse(design.group[units]).inverse_indices
-    eta = np.bincount(codes) / len(codes)
+    weight = np.ones(len(units)) if in_time is None else in_time.weight[units]
+    eta = np.bincount(codes, weight**2) / (weight @ weight)
     weights = eta[:, None] + eta
     form = (np.diag(weights.sum(axis=1)) - weights)[1:, 1:]  # GMMD², in the differences from the first group
     nuisance = design.covariates or Nuisance.of([], len(design.group))
     nuisance = nuisance if len(units) == len(design.group) else nuisance.taken(units)
     stratum = None if design.stratum is None else design.stratum[units]
-    contrast = Contrast.of(units, indicators(codes), nuisance, stratum, form)
+    contrast = Contrast.of(units, indicators(codes), nuisance, stratum, form, weight=weight)
     if design.covariates and contrast.kept_share < LEAST_SHARE:
         raise bad_design(
             "The covariates all but determine the groups, so there are no rows to compare at equal values of "
@@ -52,4 +56,5 @@ def _adjusted(sums: UnitSums, passes: Passes) -> Adjusted:
         raise bad_design(
             f"{len(units):,} units are too few for these groups and covariates. Use fewer covariates."
         )
-    return adjusted(sums, contrast, smallest_pvalue(passes.binning.bins) if len(units) <= 64 else 0.0)
+    floor = smallest_pvalue(passes.binning.bins) if len(units) <= 64 or np.bincount(codes).min() < 3 else 0.0
+    return adjusted(sums, contrast, floor) if in_time is None else ByBlock(sums, contrast, floor, in_time)

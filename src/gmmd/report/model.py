@@ -57,6 +57,11 @@ def methods(fit: Model) -> Iterator[tuple[str, str]]:
     )
     if design := " and ".join(counts):
         yield "Design", f"{design}; they shape the resampling, and not the sums of squares"
+    if samples.times is not None and samples.clusters is None:
+        yield (
+            "Time",
+            f"the rows are a series {text.in_what(samples.times)}; a term that needs blocks of it has them",
+        )
     first = passes.plan.first.kernels[0]
     squares = "PERMANOVA's" if passes.plan.is_adaptive else f"those of the kernel {first}"
     yield "Squares", f"{squares}, on {text.distances(samples, passes.space)}"

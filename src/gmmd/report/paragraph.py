@@ -9,6 +9,7 @@ from gmmd.report import text
 _FRAMES = {
     "Design": "In the test, {}.",
     "Counts": "Counts were {}.",
+    "Time": "As to time, {}.",
     "Subjects": "The {}.",
     "Pooled": "One category stood for {}.",
     "Test": "Significance was assessed by {}.",
@@ -35,6 +36,8 @@ def _sentences(result: Comparison) -> Iterator[str]:
     for heading, sentence in text.methods(result):
         if heading != "Read":
             yield _FRAMES.get(heading, f"{heading}: {{}}.").format(sentence)
+    if result.passes.design.blocks:
+        yield _FRAMES["Time"].format(text.of_time(result))
     if len(result.views) > 1:
         lead = "The views covered" if result.passes.plan.is_adaptive else "The test combined"
         yield f"{lead} {text.listed(dict.fromkeys(view.name for view in result.views), 64)}."

@@ -3,11 +3,13 @@
 import math
 import textwrap
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from gmmd.data.levels import RARE
 from gmmd.data.samples import Samples
+from gmmd.data.times import Times
 from gmmd.embedding.default import COLUMNS
 from gmmd.embedding.space import Space
 from gmmd.explain.comparison import Comparison
@@ -36,6 +38,8 @@ def metric_name(space: Space) -> str:
 
 def verdict(result: Comparison) -> str:
     floor, pvalue = result.significance.floor, f"p = {result.pvalue:.3g}"
+    if (blocks := result.passes.design.blocks) and blocks.is_too_short:
+        return "The series is too short to tell (p = 1). Its own wandering could explain any difference."
     if floor is not None and result.pvalue <= floor * (1 + 1e-9):
         reason = "for this design" if _is_design_floor(result) else "with this many permutations"
         pvalue += f", the floor: no smaller p is possible {reason}"
@@ -59,6 +63,8 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
     """Headings and sentences on what was found."""
     yield "Groups", listed(f"{label} ({count:,})" for label, count in result.groups.items())
     yield "Effect", _effect(result)
+    if (time := of_time(result)) and result.passes.design.blocks:
+        yield "Time", time
     passes, is_found = result.passes, result.pvalue <= ALPHA
     if result.pvalue == 1 and result.bandwidth and not 0.1 < result.bandwidth / passes.space.median < 1000:
         median = f"{passes.space.median:.3g}"
@@ -80,6 +86,38 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
         yield "Blanks", sentence
     if result.totals_differ:
         yield "Totals", f"they differ by group: {totals_by_group(result.samples)}. {_of_totals(result)}"
+
+
+def in_what(times: Times) -> str:
+    return f"in {times.name}" if times.name else "in the order given"
+
+
+def of_time(result: Comparison) -> str:
+    times, blocks, rows = result.samples.times, result.passes.design.blocks, result.samples.rows.count
+    if times is None or result.time is None:
+        return ""
+    lead = f"the rows are a series {in_what(times)}"
+    if blocks is None:
+        return f"{lead}. Neighbours are no more alike than chance: {rows:,} effective rows, in blocks of one"
+    column = ""
+    if blocks.column is not None and result.schema is not None:
+        column = result.schema.names[result.schema.source[blocks.column]]
+    slowest = (
+        f" in the slowest column, {column}"
+        if column and len(result.schema.names if result.schema else ()) > 1
+        else ""
+    )
+    if blocks.is_too_short:
+        return (
+            f"{lead}, and stay alike for much of a group's stretch{slowest}: at most {rows / blocks.inflation:,.0f} "
+            f"effective rows of {rows:,}. Use longer stretches{', leave that column out' * bool(slowest)} or, to "
+            "describe just these rows, give time=False (--no-time)"
+        )
+    return (
+        f"{lead}, and neighbours {'are' if blocks.is_shown else 'may be'} alike. They are tested in "
+        f"{len(blocks.sizes):,} blocks of about {np.median(blocks.sizes):,.0f}; the {rows:,} rows are worth about "
+        f"{rows / blocks.inflation:,.0f} effective rows{slowest}"
+    )
 
 
 def totals_by_group(samples: Samples) -> str:
@@ -131,8 +169,10 @@ def _effect(result: Comparison) -> str:
 def methods(result: Comparison) -> Iterator[tuple[str, str]]:
     """Headings and sentences on what was done."""
     passes, samples, space = result.passes, result.samples, result.passes.space
-    if not passes.design.is_free:
+    if not replace(passes.design, blocks=None).is_free:
         yield "Design", _design(result)
+    if (time := of_time(result)) and not passes.design.blocks:
+        yield "Time", time
     if result.independent:
         yield "Subjects", of_independence(result.independent)
     yield "Test", f"{_test(result)}; seed {result.seed}"
@@ -182,7 +222,7 @@ def of_input(samples: Samples) -> Iterator[tuple[str, str]]:
 
 def _design(result: Comparison) -> str:
     samples, binning = result.samples, result.passes.binning
-    moved, place = "rows", ""
+    moved, place = "rows" if result.passes.design.blocks is None else "blocks of time", ""
     if (clusters := samples.clusters) is not None:
         moved = f"{len(clusters.labels):,} whole clusters" + (f" ({clusters.name})" if clusters.name else "")
     if (strata := samples.strata) is not None:
@@ -224,7 +264,10 @@ def _test(result: Comparison) -> str:
         return f"permutation moments{fused}, z = {outcome.z:.3g}, skewness {outcome.skewness:.3g}"
     if outcome.redrawn:
         count_text = "all " * outcome.is_complete + f"{outcome.relabellings:,}"
-        return f"{count_text} {outcome.redrawn} of the groups' contrast{fused.replace(' of', ', under')}"
+        blocks = " over blocks of time, neighbours apart" * bool(result.passes.design.blocks)
+        return (
+            f"{count_text} {outcome.redrawn} of the groups' contrast{blocks}{fused.replace(' of', ', under')}"
+        )
     tried = (
         f"all {outcome.relabellings:,} arrangements"
         if outcome.is_complete

@@ -9,7 +9,7 @@ import numpy as np
 from gmmd.arrays import Floats, Ints, Mask, largest_eigenvalue, ratio, sum_by_pair
 from gmmd.design.regression import Contrast
 from gmmd.embedding.plan import Plan, View
-from gmmd.stats.contrasts import Redraws, completed, quadratic, squares
+from gmmd.stats.contrasts import Redraws, completed, quadratic
 from gmmd.stats.interval import Uncertainty
 from gmmd.stats.naming import plainest
 from gmmd.stats.permutation import Fused
@@ -24,7 +24,7 @@ class Seen(NamedTuple):
 
     @classmethod
     def of_kernel(cls, redraws: Redraws, kernel: Any, rounding: float) -> Self:
-        matrix, size = redraws.matrix(kernel), float(np.abs(kernel).max())
+        matrix, size = redraws.apart(redraws.matrix(kernel)), float(np.abs(kernel).max())
         norm, scale = (
             float(np.linalg.norm(matrix)),
             float(np.linalg.norm(redraws.lengths)) if redraws.are_units else 1,
@@ -38,7 +38,7 @@ class Seen(NamedTuple):
         features *= ratio(1.0, np.sqrt(variances.sum() if view.keeps_scale else variances))
         if view.is_scan or len(features) * features.shape[2] < features.shape[1]:
             return cls(redraws, features, view.is_scan)
-        return cls(redraws, np.asarray(sum(layer @ layer.T for layer in features)))
+        return cls(redraws, redraws.apart(np.asarray(sum(layer @ layer.T for layer in features))))
 
 
 class ContrastTest:
@@ -64,7 +64,7 @@ class ContrastTest:
             if sums.ndim == 2:
                 out[:] = quadratic(combinations, sums) * inverse
             else:
-                terms = squares(combinations, sums)
+                terms = redraws.squares(combinations, sums)
                 out[:] = (
                     terms.max(axis=1) if is_scan else terms @ np.ones(terms.shape[1], self.dtype)
                 ) * inverse
@@ -108,13 +108,22 @@ def effect_of(kernel: Floats, contrast: Contrast) -> tuple[Uncertainty, float]:
             sum_by_pair(terms / restored / restored[:, None], contrast.stratum),
             np.bincount(contrast.stratum, influence / restored),
         )
-    floor, jackknife = 2 * float(np.vdot(terms, terms)), 4 * float(influence @ influence)
-    steepest = 4 * largest_eigenvalue(terms.__matmul__, terms[np.vecdot(terms, terms).argmax()])
     information = (
         pairs.diagonal() if not contrast.is_blocked else np.bincount(contrast.stratum, tested**2 @ emphasis)
     )
-    freedom = max(min(information.sum() ** 2 / (information @ information) - 1, contrast.freedom), 1)
-    return Uncertainty.fitted(estimate, floor, jackknife, steepest, freedom), float(explained.sum()) / count
+    return uncertainty_of(estimate, terms, influence, information, contrast.freedom), float(
+        explained.sum()
+    ) / count
+
+
+def uncertainty_of(
+    estimate: float, terms: Floats, influence: Floats, information: Floats, most: int
+) -> Uncertainty:
+    """From the noise that each pair of replicates adds, and that each adds alone. `most` bounds the freedom."""
+    floor, jackknife = 2 * float(np.vdot(terms, terms)), 4 * float(influence @ influence)
+    steepest = 4 * largest_eigenvalue(terms.__matmul__, terms[np.vecdot(terms, terms).argmax()])
+    freedom = max(min(information.sum() ** 2 / (information @ information) - 1, most), 1)
+    return Uncertainty.fitted(estimate, floor, jackknife, steepest, freedom)
 
 
 def effect_of_bins(

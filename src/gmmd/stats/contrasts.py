@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints
+from gmmd.arrays import Floats, Ints, sum_by_pair
 from gmmd.design.bins import Bins
 from gmmd.design.flips import as_flips, as_shuffles
 from gmmd.design.regression import Contrast
@@ -35,6 +35,17 @@ class Redraws(ABC):
         """Layers by redraws by parts. Squares are added up over these layers and those of the features."""
         return np.asarray(1 - 2 * labels[None, :, ::2], dtype)
 
+    def apart(self, matrix: Floats) -> Floats:
+        """Products between the parts, without those that are not independent. It may be changed in place."""
+        return matrix
+
+    def squares(self, combinations: Floats, features: Floats) -> Floats:
+        """Redraws by features."""
+        total: Any = 0
+        for product in (own @ layer for own in combinations for layer in features):
+            total = total + np.square(product, out=product)
+        return np.asarray(total)
+
     def squared_lengths(self, combinations: Floats) -> Floats:
         lengths = quadratic(combinations, self.lengths.astype(combinations.dtype))
         return np.where(lengths > 1e-5 * np.trace(self.lengths) / len(self.lengths), lengths, 0)
@@ -42,14 +53,6 @@ class Redraws(ABC):
 
 def quadratic(combinations: Floats, matrix: Floats) -> Floats:
     return np.asarray(np.vecdot(combinations @ matrix, combinations).sum(axis=0))
-
-
-def squares(combinations: Floats, features: Floats) -> Floats:
-    """Redraws by features."""
-    total: Any = 0
-    for product in (own @ layer for own in combinations for layer in features):
-        total = total + np.square(product, out=product)
-    return np.asarray(total)
 
 
 class OfUnits(Redraws):
@@ -74,7 +77,10 @@ class OfUnits(Redraws):
     def matrix(self, kernel: Floats) -> Floats:
         weight = self.contrast.weight
         kernel = completed(kernel * weight * weight[:, None] if np.ptp(weight) else kernel, self.contrast)
-        return np.asarray(sum(own.T @ (kernel @ own) for own in self._parts))
+        if self.flips is None:
+            return self.contrast.projected(kernel)
+        tested = self.contrast.tested
+        return sum_by_pair(self.contrast.projected(kernel) * (tested @ tested.T), self.flips)
 
     def features(self, sums: Floats) -> Floats:
         sums = sums * self.contrast.weight[:, None]

@@ -1,0 +1,165 @@
+"""When each row was recorded: by the user's word or, if the groups keep to stretches of it, by a date in the data."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from gmmd.arrays import Floats, Ints, Mask, Series, run_starts
+from gmmd.data import dates
+from gmmd.data.cells import cell_text, parse_numbers
+from gmmd.data.labels import Labeller
+from gmmd.data.table import Table
+from gmmd.data.variables import read_variables
+from gmmd.errors import bad_option, flag
+from gmmd.io.names import fold
+from gmmd.io.notation import Notation
+from gmmd.io.source import Chunk
+
+_NARROW = 256  # of a wider table, only columns with the name of a date are looked at
+_MOST_TRIED, _MOST_BLANK, _GLANCE = 4, 0.2, 32
+
+
+@dataclass(frozen=True)
+class Times:
+    name: str | None  # None for the order of the rows
+    values: Floats  # NaN is a blank
+    is_default: bool = False
+
+    def taken(self, rows: Mask | Ints | None) -> Self:
+        return self if rows is None else replace(self, values=self.values[rows])
+
+    def order(self, rng: np.random.Generator) -> Ints:
+        """Rows with one time come at random, since tables are often sorted by a measurement."""
+        if (np.diff(self.values) > 0).all():
+            return np.arange(len(self.values))
+        shuffled = rng.permutation(len(self.values))
+        return shuffled[np.argsort(self.values[shuffled], kind="stable")]
+
+
+def given_times(given: Any, labeller: Labeller) -> Times | None:
+    """Over all the rows of the input."""
+    table = labeller.table
+    if given is None or given is False:
+        return None
+    if given is True:
+        table.match_by_position("`time=True`")
+        return Times(None, np.arange(table.length, dtype=float))
+    if isinstance(given, dict) and given.keys() == table.parts.keys():
+        given = [given[label] for label in table.parts]
+    if isinstance(given, list | tuple) and 1 < len(given) == len(table.parts) and np.ndim(given[0]):
+        given = np.concatenate(given)
+    found = (
+        [] if np.isscalar(given) and not isinstance(given, str) else read_variables(given, labeller, "time")
+    )
+    if len(found) != 1 or found[0].levels is not None:
+        fault = f" {found[0].name!r} holds words." if len(found) == 1 and isinstance(given, str) else ""
+        raise bad_option(
+            f"{flag('time')} takes the name of one column of dates or numbers, one time for each row, or True if "
+            f"the rows are in time order.{fault}"
+        )
+    return Times(found[0].name if isinstance(given, str) else "the times given", found[0].values)
+
+
+def dated(labeller: Labeller, compared: set[str]) -> list[Times]:
+    """The dates and timestamps in the table, its index, `.obs` and the metadata, the finest first."""
+    passed, found = {*map(fold, compared), *map(fold, labeller.reserved)}, list[Times]()
+    for home in filter(None, (labeller.table, labeller.table.obs, labeller.metadata)):
+        for name, values in _date_columns(home, passed):
+            values = (
+                values[labeller.places]
+                if home is labeller.metadata and labeller.places is not None
+                else values
+            )
+            if (is_known := np.isfinite(values)).mean() >= 1 - _MOST_BLANK:
+                last_known = np.maximum.accumulate(
+                    np.where(is_known, np.arange(len(values)), is_known.argmax())
+                )
+                found.append(Times(name, values[last_known], True))
+    return sorted(found, key=lambda own: -len(np.unique(own.values))) if len(found) > 1 else found
+
+
+def _date_columns(table: Table, passed: set[str]) -> Iterator[tuple[str, Floats]]:
+    if table.first.index_names or table.first.ids is not None:
+        for level in range(getattr(ids := table.ids, "nlevels", 0)):
+            column, name = ids.get_level_values(level), ids.names[level] or "the index"
+            if fold(name) not in passed and _looks_dated(name, first := column[:_GLANCE].to_series()):
+                yield name, _narrowest([_days(first, own, column.to_series()) for own in _readings(first)])
+    if table.is_bare:
+        return
+    is_narrow = len(table.names) <= _NARROW
+    is_measured = table.is_plain & np.isfinite(table.ranges[0]) & ~dates.may_be_dates(*table.ranges)
+    names = ((j, table.names[j]) for j in np.flatnonzero(~is_measured).tolist())
+    tried = [j for j, name in names if fold(name) not in passed and (is_narrow or dates.names_dates(name))]
+    glance = next(iter(table.each(tried, _glance))) if tried else []
+    found = [
+        (j, first) for j, first in zip(tried, glance, strict=True) if _looks_dated(table.names[j], first)
+    ]
+    for j, first in found[:_MOST_TRIED]:
+        readers = (partial(_days_in, first, own) for own in _readings(first))
+        yield table.names[j], _narrowest([np.concatenate(list(table.each([j], own))) for own in readers])
+
+
+def _glance(chunk: Chunk) -> list[Series]:
+    return [chunk.column(j).iloc[:_GLANCE] for j in range(len(chunk.slots))]
+
+
+def _texts(first: Series) -> list[str]:
+    return [text for text in map(cell_text, first.tolist()) if text]
+
+
+def _numbers(first: Series) -> Floats | None:
+    with suppress(ValueError):
+        return np.unique(np.array(_texts(first), float))
+    return None
+
+
+def _looks_dated(name: str, first: Series) -> bool:
+    if first.dtype.kind == "M" or first.dtype.name.startswith("period"):
+        return True
+    if (numbers := _numbers(first)) is None:
+        return 2 * sum(dates.is_date("", text) for text in _texts(first)) > len(_texts(first))
+    # Numbers that pack the day first, as 31012024 does, do not sort by time.
+    is_date = dates.numbers_are_dates(name, numbers, not (numbers % 1).any()) if len(numbers) else None
+    return is_date is not None and numbers[0] >= 1800 and (is_date or dates.names_dates(name))
+
+
+def _readings(first: Series) -> list[bool]:
+    """Whether the day may come before the month."""
+    return [False, True][: 1 + any(map(dates.may_be_day_first, _texts(first)))]
+
+
+def _narrowest(readings: list[Floats]) -> Floats:
+    """Days that are read as months are scattered over the year."""
+    return min(
+        readings, key=lambda own: float(np.ptp(own[np.isfinite(own)])) if np.isfinite(own).any() else 0
+    )
+
+
+def _days_in(first: Series, day_first: bool, chunk: Chunk) -> Floats:
+    return _days(first, day_first, chunk.column(0))
+
+
+def _days(first: Series, day_first: bool, column: Series) -> Floats:
+    if _numbers(first) is None or column.dtype.kind == "M":
+        return dates.parse_days(day_first, column)
+    return parse_numbers(Notation().number, column)
+
+
+def keep_to_stretches(groups: Ints) -> bool:
+    """Whether some group's rows, in this order, come in far fewer runs than chance would give."""
+    sizes = np.bincount(groups)
+    runs = np.bincount(groups[run_starts(groups)], minlength=len(sizes))
+    return bool(((runs > 0) & (runs <= sizes * (1 - (sizes - 1) / len(groups)) / 2 - 1)).any())
+
+
+def default_times(candidates: list[Times], groups: Ints) -> Times | None:
+    """Both are over the rows in use. One date for each group says nothing of the order within them."""
+    for times in candidates:
+        order = times.order(np.random.default_rng(0))
+        if len(run_starts(times.values[order])) > groups.max() + 1 and keep_to_stretches(groups[order]):
+            return times
+    return None

@@ -1,0 +1,142 @@
+"""The passes that measure dependence in time, and the blocks that follow from it. See docs/time.md, Method."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmmd.arrays import Floats, Ints, ratio, sum_by
+from gmmd.data.times import Times, keep_to_stretches
+from gmmd.design.blocks import MOST_BLOCKS, Blocks, Timeline, crossed, cut_by
+from gmmd.design.draws import Draw
+from gmmd.design.regression import Nuisance
+from gmmd.embedding.fitting import fit_kernels
+from gmmd.embedding.ranks import RankScores
+from gmmd.embedding.space import ColumnSpace
+from gmmd.engine.passes import Passes
+from gmmd.engine.scans import scan
+from gmmd.engine.units import binned, of_rows
+from gmmd.errors import bad_design, pasted
+from gmmd.geometry.binned import Binned, to_points
+from gmmd.geometry.metrics import SCALED
+from gmmd.kernels import Gaussian, Given
+from gmmd.stats.dependence import Dependence, Series, dependence_of, variances
+
+_STRETCHES, _MOST_CELLS, _LANDMARKS, _MOST_COLUMNS = 1024, 512, 8, 2048
+_UNSTEADY = 10  # times the calmest group's slow variance
+
+
+class _Features:
+    """The location and spread of each column's ranks, and then kernel values with a few landmarks."""
+
+    def __init__(self, passes: Passes) -> None:
+        space, first = passes.space, passes.plan.kernels and passes.plan.first
+        is_table = (
+            isinstance(space, ColumnSpace) and space.metric in SCALED and len(space.low) <= _MOST_COLUMNS
+        )
+        self.ranks = RankScores(space, 2) if is_table and isinstance(space, ColumnSpace) else None
+        kernel = (
+            first if first and isinstance(first.kernels[0], Given) else fit_kernels(space, [Gaussian()])[0]
+        )
+        self.landmarks = to_points(kernel, space.landmarks(_LANDMARKS * (1 if is_table else 8)))
+
+    def __call__(self, chunk: Binned) -> Floats:
+        ranks = [] if self.ranks is None else [self.ranks(chunk).reshape(chunk.n_bins, -1)]
+        return np.hstack([*ranks, self.landmarks(chunk)[0]])
+
+    def column(self, feature: int | None) -> int | None:
+        is_rank = feature is not None and self.ranks is not None and feature < 2 * len(self.ranks.columns)
+        return feature // 2 if is_rank and feature is not None else None
+
+
+def _series(passes: Passes, features: _Features, stretch: Ints, cell: Ints, weight: Floats) -> Series:
+    count, sizes, everyone = len(cell), np.bincount(cell), np.arange(len(cell))
+    by_stretch = np.bincount(stretch)
+    cells = np.bincount(stretch * np.intp(len(sizes)) + cell, weight, len(by_stretch) * len(sizes))
+    cells = cells.reshape(-1, len(sizes))
+    some = (
+        everyone
+        if count <= _STRETCHES
+        else Draw.ROWS.rng(passes.seed).choice(count, _STRETCHES, replace=False)
+    )
+    own, binning = of_rows(passes, some)
+    alone = scan(own.rows, binning, [features])[0]
+    if len(by_stretch) == count:
+        means, sums = sum_by(alone, cell, len(sizes)), sum_by(alone * weight[:, None], stretch, count)
+    else:
+        binnings = binned(passes, everyone, cell), binned(passes, everyone, stretch, weight)
+        means, sums = (scan(passes.rows, own, [features])[0] for own in binnings)
+    means /= sizes[:, None]
+    scale = weight * np.sqrt(ratio(1.0 * sizes, sizes - 1.0))[cell]
+    residuals = None if len(by_stretch) == count else (alone - means[cell[some]]) * scale[some, None]
+    return Series(
+        sums - cells @ means, cells / np.sqrt(sizes), np.bincount(stretch, weight**2), count, residuals
+    )
+
+
+def measured(passes: Passes, timeline: Timeline, cell: Ints, weight: Floats) -> tuple[Dependence, int | None]:
+    """Of the weighted rows about their cells' means, with the encoded column that moves most slowly."""
+    features, length = _Features(passes), max(len(cell) / _STRETCHES, 1)
+    series = _series(passes, features, timeline.cut(length), cell, weight)
+    found = dependence_of(series)
+    if found.shown > timeline.length(0):
+        group = np.repeat(np.arange(len(timeline.stretches)), timeline.counts(length))
+        if not (is_steady := _steady(series, group)[group]).all():
+            found = dependence_of(series.among(is_steady)._replace(alone=None))
+            found = found._replace(suspected=max(found.suspected, 1))
+    return found, features.column(found.feature)
+
+
+def _steady(series: Series, group: Ints) -> np.ndarray:
+    """A group that wanders far more than another has changed midway, which must not pass for dependence."""
+    counts = np.bincount(group)
+    judged = np.flatnonzero((4 * counts >= np.sort(counts)[-2:][0]) & (counts >= 16))
+    is_steady = np.ones(len(counts), bool)
+    if len(judged) < 2:
+        return is_steady
+    window = int(counts[judged].min()) // 8
+    slow = np.array([variances(series.among(group == own), window) for own in judged.tolist()])
+    # A feature that the calm group lacks altogether says nothing of how it moves.
+    usual = np.sort(slow, axis=0)[(len(slow) - 1) // 2]
+    usual = np.maximum(usual, variances(series, 1) / 4)
+    is_steady[judged] = (slow <= _UNSTEADY * slow.shape[1] ** 0.2 * usual).all(axis=1)
+    return is_steady | ~is_steady[judged].any()
+
+
+def blocks_for(
+    passes: Passes, times: Times, group: Ints, cell: Ints, nuisance: Nuisance | None, tested: Floats
+) -> Blocks | None:
+    """None if the rows show no sign of dependence. `tested` is one centred column; all are by row."""
+    order = times.order(Draw.TIES.rng(passes.seed))
+    timeline = Timeline.of(order, group)
+    if len(timeline.stretches) > MOST_BLOCKS // 2:
+        raise bad_design(
+            f"Blocks in time take at most {MOST_BLOCKS // 2} groups. Merge some or, if the rows are independent, "
+            f"give {pasted({'time': False})}."
+        )
+    cell = crossed([cell])
+    cell = crossed([group]) if cell.max() >= min(_MOST_CELLS, len(cell) / 4) else cell
+    cell = cell if nuisance is None else cut_by(cell, nuisance.columns, min(_MOST_CELLS, len(cell) // 16))
+    # Where groups are interleaved, what they share in time cancels, and only their difference can mislead.
+    is_apart = len(timeline.stretches) > 1 or keep_to_stretches(group[order])
+    found, column = measured(passes, timeline, cell, np.ones(len(cell)) if is_apart else tested)
+    if not found.suspected:
+        return None
+    block, is_too_short = (
+        timeline.cut(timeline.length(found.suspected)),
+        timeline.is_too_short(found.shown, found.inflation),
+    )
+    is_shown = found.shown > 0
+    return Blocks(
+        block, len(timeline.stretches) > 1, found.inflation, is_shown, is_shown and is_too_short, column
+    )
+
+
+def in_time(passes: Passes, times: Times) -> Passes:
+    """With blocks in its design, if the groups need them."""
+    design = passes.design
+    stratum = np.zeros(len(design.group), np.intp) if design.stratum is None else design.stratum
+    # Any one contrast will do, as long as no two groups cancel in it.
+    score = np.cos(np.arange(design.n_groups) * 2.4)
+    tested = score[design.group] - ratio(design.counts @ score, design.counts.sum(axis=1))[stratum]
+    blocks = blocks_for(passes, times, design.group, design.cell, design.covariates, tested)
+    return replace(passes, design=replace(design, blocks=blocks))
