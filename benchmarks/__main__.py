@@ -9,8 +9,10 @@ from importlib import import_module
 from benchmarks.common.bench import Bench
 from benchmarks.common.figures import LEGEND
 
-SIMULATIONS = "level moments bins paper power groups designs intervals families"
-    " features questions dispersion models series"
+SIMULATIONS = (
+    "level moments bins paper power groups designs intervals families features questions dispersion models "
+    "series alarms"
+)
 MODULES = {
     **{name: f"simulations.{name}" for name in SIMULATIONS.split()},
     "unseen": "unseen",

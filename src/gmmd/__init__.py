@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gmmd.io.file import File
     from gmmd.kernels import Custom, Energy, Gaussian, InverseMultiquadric, Laplace, Linear, Matern
     from gmmd.models import model
+    from gmmd.monitoring.monitor import Monitor
     from gmmd.precomputed import Distances, Gram
     from gmmd.result import Result
     from gmmd.stats.methods import Moments, Normal, Permutation
@@ -33,6 +34,7 @@ __all__ = [
     "Linear",
     "Matern",
     "Moments",
+    "Monitor",
     "Normal",
     "Permutation",
     "Result",
@@ -43,7 +45,10 @@ __all__ = [
     "estimate",
     "model",
 ]
-_HOMES = "errors kernels io.file engine.engines stats.methods explain.table precomputed data.schema api within models"
+_HOMES = (
+    "errors kernels io.file engine.engines stats.methods explain.table precomputed data.schema api within models "
+    "monitoring.monitor"
+)
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,8 @@ LIMITS = {
     "permutations": 10_000_000,
     "strata × groups": 100_000_000,
     "cells of a model": 500_000_000,
+    "cells in a monitor": 250_000_000,
+    "columns in a monitor": 10_000,
     "pairs": 200_000,
     "bins": 12_000,
     "landmarks": 2_048,

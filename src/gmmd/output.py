@@ -61,14 +61,18 @@ def _holds(folder: Path, target: Path) -> bool:
     return any(path.exists() and path.samefile(target) for path in paths)
 
 
-def write_whole(path: str | os.PathLike[str], text: str, inputs: Iterable[str] = ()) -> None:
+def write_whole(
+    path: str | os.PathLike[str], content: str | bytes, inputs: Iterable[str] = (), *, is_locked: bool = False
+) -> None:
+    """Under a lock the draft has one name, so that what a killed run leaves is cleared by the next."""
     target = check_writable(path, inputs)
-    draft = target.with_name(f".gmmd-{os.urandom(6).hex()}.tmp")
+    draft = target.with_name(f".{target.name}.tmp" if is_locked else f".gmmd-{os.urandom(6).hex()}.tmp")
     try:
-        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            file.write(text)
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -64,6 +64,7 @@ class Result(Comparison):
             "clusters": None if samples.clusters is None else len(samples.clusters.labels),
             "covariates": [own.name for own in samples.covariates],
             "time": plain_fields(self.time),
+            "findings": [plain_fields(own) for own in self.findings],
             "columns_used": None if self.schema is None else list(self.schema.names),
             "columns_left_out": {} if self.schema is None else dict(self.schema.left_out),
             "rows_left_out": dict(samples.rows_left_out),

@@ -1,10 +1,12 @@
 """The follow-ups that the options ask for, each as text and as JSON."""
 
+import json
 import math
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from gmmd.cli.gate import Gate
 from gmmd.cli.settings import given
 from gmmd.errors import bad_option
 from gmmd.explain.table import Table
@@ -51,6 +53,13 @@ def check(options: Namespace) -> None:
 
 def follow_ups(result: Result, options: Namespace) -> list[FollowUp]:
     return [*_effects(result, options), *_tables(result, options)]
+
+
+def shown(result: Result, found: list[FollowUp], outcome: Gate, options: Namespace) -> str:
+    if options.json:
+        values = result.to_dict() | {part.key: part.value for part in found} | outcome.fields
+        return json.dumps(values, indent=2, allow_nan=False)
+    return "\n\n".join(filter(None, [str(result), *(part.text for part in found), outcome.text]))
 
 
 def _effects(result: Result, options: Namespace) -> Iterator[FollowUp]:

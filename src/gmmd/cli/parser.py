@@ -46,19 +46,88 @@ def parser() -> ArgumentParser:
         ("model", "Test each term of a formula.", (_model, _data, _kernel)),
         ("estimate", "Estimate GMMD² without a test.", (_data, _kernel, _estimator)),
     ):
-        command = commands.add_parser(
-            name,
-            help=purpose,
-            description=purpose,
-            usage="%(prog)s FILE... [options]",
-            formatter_class=partial(HelpFormatter, max_help_position=28),
-            allow_abbrev=False,
-        )
+        command = _command(commands, name, purpose, "FILE...")
         command.add_argument("files", nargs="+", metavar="FILE", help=_FILES)
-        command.add_argument("--json", action="store_true", help="print JSON and nothing else")
         for add_section in (*sections, _reading, _engine):
             add_section(command)
+    purpose = "Watch later rows for a change from a reference."
+    monitor = commands.add_parser("monitor", help=purpose, description=purpose, allow_abbrev=False)
+    _monitor(monitor.add_subparsers(dest="action", required=True, metavar="ACTION"))
     return top
+
+
+def _command(commands: Any, name: str, purpose: str, arguments: str) -> ArgumentParser:
+    command: ArgumentParser = commands.add_parser(
+        name,
+        help=purpose,
+        description=purpose,
+        usage=f"%(prog)s {arguments} [options]",
+        formatter_class=partial(HelpFormatter, max_help_position=28),
+        allow_abbrev=False,
+    )
+    command.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    return command
+
+
+def _monitor(actions: Any) -> None:
+    fit = _command(actions, "fit", "Learn a reference, and save the monitor.", "REFERENCE... STATE")
+    check = _command(actions, "check", "Compare a batch with the reference.", "STATE BATCH")
+    update = _command(
+        actions, "update", "Take the next rows. The status is 3 while an alarm stands.", "STATE BATCH..."
+    )
+    reset = _command(actions, "reset", "Clear the alarm, and count rows from 0 again.", "STATE")
+    show = _command(actions, "show", "Print the monitor, and leave it as it is.", "STATE")
+    fit.add_argument("files", nargs="+", metavar="REFERENCE", help="rows from a steady time")
+    for command in fit, check, update, reset, show:
+        command.add_argument("state", metavar="STATE", help="the monitor's file")
+        if command is not fit:
+            command.add_argument("--report", metavar="FILE", help="write one HTML page of all so far")
+    check.add_argument("files", nargs=1, metavar="BATCH", help="a file, or - for standard input")
+    update.add_argument("files", nargs="+", metavar="BATCH", help="files in the order of time, or -")
+    update.add_argument(
+        "--reset-on-alarm", action="store_true", help="so that each alarm gives status 3 once"
+    )
+
+    add = fit.add_argument
+    add("--run-length", type=float, metavar="ROWS", help="the mean between false alarms (default: 10000)")
+    _columns(add)
+    _time(add, "the column that orders the reference (default: a date, or the rows' own order)")
+    add("--seed", type=int, metavar="N", help="default: 0")
+
+    add = check.add_argument
+    _gate(add)
+    add("--name", help="of the batch, in the report (default: the file's)")
+    add("--no-record", dest="record", action="store_false", help="do not note the check in STATE")
+    add("--n-resamples", "--permutations", type=int, metavar="N", help="default: 9999")
+    add("--column-tests", action="store_true", help="test each column on its own")
+    add("--level", type=float, help="of the intervals (default: 0.95)")
+    others = ArgumentParser()
+    for add_section in _follow_ups, _output:
+        add_section(others)
+    check.set_defaults(**{name: None for name in vars(others.parse_args([])) if name != "column_tests"})
+    for command in fit, check, update:
+        _reading(command)
+    for command in fit, check:
+        command.add_argument("--threads", type=int, metavar="N", help="default: all cores")
+
+
+def _columns(add: Any) -> None:
+    names = partial(add, action="append", metavar="NAME")
+    names("--columns", help="compare only these (default: all but counters, IDs and dates)")
+    names("--include", help="compare these beside the usual ones")
+    names("--exclude", help="leave these columns out")
+    names("--na-values", metavar="WORD", help="a word or number that means a blank; * is any text")
+
+
+def _time(add: Any, meaning: str) -> None:
+    add("--time", metavar="NAME", help=meaning)
+    add("--in-order", action="store_true", help="the rows are in time order")
+    add("--no-time", action="store_true", help="the rows are independent, whatever their dates or order")
+
+
+def _gate(add: Any) -> None:
+    add("--fail-below", type=float, metavar="ALPHA", help="exit with status 3 if p is at most ALPHA")
+    add("--min-effect", type=float, metavar="X", help="and only if the 0-to-1 effect's interval is above X")
 
 
 def _data(command: ArgumentParser) -> None:
@@ -67,28 +136,19 @@ def _data(command: ArgumentParser) -> None:
     ).add_argument
     names = partial(add, action="append", metavar="NAME")
     names("--by", help="the column that holds the groups")
-    names("--columns", help="compare only these (default: all but counters, IDs and dates)")
-    names("--include", help="compare these beside the usual ones")
-    names("--exclude", help="leave these columns out")
+    _columns(add)
     names("--groups", help="compare only these groups")
     names("--strata", help="batches, blocks or pairs: labels swap only within one")
     names("--clusters", help="subjects with several rows: each is one observation")
     names("--covariates", help="numbers or categories: compare at equal values of these")
     add("--no-clusters", action="store_true", help="the rows are independent, whatever a column suggests")
-    add(
-        "--time",
-        metavar="NAME",
-        help="when each row was recorded (default: a date, if groups keep to stretches)",
-    )
-    add("--in-order", action="store_true", help="the rows are in time order")
-    add("--no-time", action="store_true", help="the rows are independent, whatever their dates")
+    _time(add, "when each row was recorded (default: a date, if the groups keep to stretches of it)")
     add("--metadata", metavar="FILE", help="a table, joined by ID, that holds --by, --strata and --clusters")
     add("--layer", metavar="NAME", help="the AnnData layer to use")
     add("--obsm", metavar="NAME", help="the AnnData .obsm entry to use")
     add(
         "--missing", metavar="RULE", help="keep a blank as a value (default), drop its row, zero it, or raise"
     )
-    names("--na-values", metavar="WORD", help="a word or number that means a blank; * is any text")
     names("--transform", help=f"for counts: {', '.join(TRANSFORMS)}")
     add("--no-transform", action="store_true", help="the rows' totals are part of the question")
     add("--depth", type=int, metavar="N", help="the reads to rarefy to (default: the smallest total)")
@@ -163,7 +223,7 @@ def _output(command: ArgumentParser) -> None:
     add("--views-csv", metavar="FILE", help="save the table of views")
     add("--typical-rows-csv", metavar="FILE", help="save the typical rows")
     add("--within-csv", metavar="FILE", help="save the table of levels")
-    add("--fail-below", type=float, metavar="ALPHA", help="exit with status 3 if p is at most ALPHA")
+    _gate(add)
 
 
 def _reading(command: ArgumentParser) -> None:

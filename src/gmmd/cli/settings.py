@@ -30,6 +30,15 @@ def files(options: Namespace) -> list[File]:
     return [File(path, **overrides) for path in options.files]
 
 
+def time(options: Namespace) -> dict[str, Any]:
+    chosen = (
+        [options.time] * (options.time is not None) + [True] * options.in_order + [False] * options.no_time
+    )
+    if len(chosen) > 1:
+        raise bad_option("--time, --in-order and --no-time contradict each other.")
+    return {"time": chosen[0]} if chosen else {}
+
+
 def kernels(options: Namespace) -> list[Kernel] | str:
     parameters = given(options, "bandwidth", "exponent", "nu")
     if options.kernel in (None, ["auto"]) and not parameters:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from gmmd.cli.follow_ups import CSV_OPTIONS
+from gmmd.cli.gate import exceeds
 from gmmd.cli.settings import flag, given
 from gmmd.errors import bad_option
 from gmmd.options import Options
@@ -40,7 +41,9 @@ def compare(options: Namespace, how: Options, call: Callable[..., Levels]) -> tu
         levels.to_csv(options.within_csv)
     if options.report is not None:
         levels.report(options.report)
-    fires = alpha is not None and any(row.adjusted_pvalue <= alpha for row in levels)
+    fires = alpha is not None and any(
+        row.adjusted_pvalue <= alpha and exceeds(levels.results[row.within], options) for row in levels
+    )
     if not options.json:
         return repr(levels) if given(options, "within_csv") else levels.text(), fires
     rows = [

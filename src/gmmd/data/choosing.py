@@ -19,6 +19,8 @@ from gmmd.io.blanks import Markers
 from gmmd.io.source import Chunk, Numbered
 from gmmd.precomputed import refuse_distances
 
+ALIKE = ", and it does not differ"
+
 
 @dataclass(frozen=True)
 class Wishes:
@@ -89,7 +91,7 @@ class Choice:
         is_square = len(table.parts) == 1 and not self.are_named and table.length == len(used)
         if is_square and table.is_plain[used].all():
             refuse_distances(table.each(used, Chunk.matrix))
-        suffix = {Standing.DOUBTFUL: ", and it does not differ"}
+        suffix = {Standing.DOUBTFUL: ALIKE}
         return self.schema(
             used, {name: own.reason + suffix.get(own.standing, "") for name, own in left_out.items()}
         )

@@ -19,7 +19,7 @@ from gmmd.data.pooling import Parts, align, still_present, with_vectors
 from gmmd.data.selection import Selection
 from gmmd.data.subjects import subject_columns
 from gmmd.data.table import Table
-from gmmd.data.times import Times, dated, default_times, given_times
+from gmmd.data.times import Times, arrival_times, dated, default_times, given_times
 from gmmd.data.variables import Split, Variable, names_in, read_variables
 from gmmd.errors import InputError, bad_column, bad_option, flag, listing, pasted, unknown
 from gmmd.io.blanks import Markers, blanked, markers_of
@@ -30,6 +30,8 @@ from gmmd.io.opening import Opener, members
 from gmmd.io.source import Source
 from gmmd.precomputed import Precomputed
 from gmmd.workers import Workers
+
+ONE_SAMPLE = object()  # stands for `by=` where the rows are not compared among themselves
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,8 @@ def read_samples(
     """`counts` has the rules of a metric or a transform that takes only counts."""
     if missing not in MISSING:
         raise bad_option(f"{flag('missing')} is one of {listing(MISSING)}, not {missing!r}.")
-    split, by = (by, None) if isinstance(by, Split) else (None, by)
+    split, is_one = by if isinstance(by, Split) else None, by is ONE_SAMPLE
+    by = None if split or is_one else by
     labels = {"by": by, "strata": strata, "clusters": None if clusters is False else clusters}
     labels["within"] = within
     if not isinstance(data, Opened):
@@ -154,7 +157,9 @@ def read_samples(
     )
     labeller = Labeller(table, data.metadata and blanked(data.metadata, markers), labels, markers, groups)
     variables = read_variables(covariates, labeller, "formula" if split else "covariates")
-    factors = labeller.factors(None if split is None else split.groups(variables))
+    factors = labeller.factors(
+        _halves(table.length) if is_one else split.groups(variables) if split else None
+    )
     if (times := given_times(time, labeller)) and "clusters" in factors:
         raise bad_option(
             f"{flag('time')} makes its own clusters, which are blocks of time, so it does not go with "
@@ -203,9 +208,17 @@ def read_samples(
     times = times and times.taken(selection.keep)
     if time is None and "clusters" not in factors:
         found_times = dated(labeller, set(coded.schema.names if coded.schema and not table.is_bare else ()))
-        times = default_times([own.taken(selection.keep) for own in found_times], selection.groups.codes)
+        found_times = [own.taken(selection.keep) for own in found_times]
+        times = arrival_times(found_times) if is_one else default_times(found_times, selection.groups.codes)
     rest: Any = [own.taken(selection.keep) for own in variables], doubts, None, in_use.get("within"), times
     return Samples(coded.rows, coded.schema, coded.ranges, coded.blanks, matrix, *about_rows, *design, *rest)
+
+
+def _halves(count: int) -> Factor:
+    """Groups that no column can follow."""
+    return Factor(
+        None, np.random.default_rng(0).permutation(np.arange(count) % 2).astype(np.int8), ["a", "b"]
+    )
 
 
 def _coded(choice: Choice, selection: Selection, rules: Rules, clusters: Any) -> tuple[Coded, Doubts]:

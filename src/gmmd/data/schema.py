@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property, partial
@@ -28,6 +28,7 @@ from gmmd.output import printable, write_whole
 from gmmd.workers import Workers
 
 FORMAT = {"format": "gmmd schema", "version": 2}  # version 1 lacks the last three fields
+_BY_PLACE = ("levels", "fills", "dates", "spellings", "units")
 
 
 class Role(IntEnum):
@@ -110,27 +111,72 @@ class Schema:
             values[gaps] = [self.fills.get(place, np.nan) for place in entries.col[gaps].tolist()]
             where = np.r_[entries.row, entries.row[gaps]], np.r_[at[entries.col], at[entries.col[gaps]] + 1]
             return type(numbers)((np.r_[values, np.ones(len(gaps))], where), shape=shape)
-        rows = np.zeros(shape, order="F" if numbers.flags.f_contiguous else "C")
-        rows[:, at] = numbers
-        for place, fill in self.fills.items():
-            rows[:, self.starts[place] + 1] = is_blank = np.isnan(rows[:, self.starts[place]])
-            rows[is_blank, self.starts[place]] = fill
-        for (place, levels), factor in zip(self.levels.items(), cells.categories, strict=True):
+        found = zip(self.levels, cells.categories, strict=True)
+        codes = [self.codes(place, factor.labels)[factor.codes] for place, factor in found]
+        return self.spread(numbers, np.array(codes, np.int16).reshape(len(codes), shape[0]).T)
+
+    @cached_property
+    def _codes(self) -> dict[int, tuple[Callable[[str], str], dict[str, int], int, int]]:
+        found = {}
+        for place, levels in self.levels.items():
             key = KEYS[self.spellings.get(place, "exact")]
-            code_of = {key(level): code for code, level in enumerate(levels) if level is not None}
             other, blank = (levels.index(own) if own in levels else -1 for own in (RARE, None))
-            codes = np.array([*(code_of.get(key(str(own)), other) for own in factor.labels), blank])[
-                factor.codes
-            ]
-            rows[codes >= 0, self.starts[place] + codes[codes >= 0]] = 1
+            found[place] = (
+                key,
+                {key(own): code for code, own in enumerate(levels) if own is not None},
+                other,
+                blank,
+            )
+        return found
+
+    def code(self, place: int, label: Any) -> int:
+        """A label's place among the levels, or −1 if none stands for it. None is a blank."""
+        key, code_of, other, blank = self._codes[place]
+        return blank if label is None else code_of.get(key(str(label)), other)
+
+    def codes(self, place: int, labels: Sequence[Any]) -> Ints:
+        """Those of the labels, and then a blank's."""
+        return np.array([self.code(place, own) for own in (*labels, None)], np.int16)
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints, Floats, Ints]:
+        """The encoded columns of the numbers and of those with blanks, their fills, and each category's first."""
+        fills = np.array(list(self.fills.values()), float)
+        return self.starts[self.numbers], self.starts[list(self.fills)], fills, self.starts[list(self.levels)]
+
+    def spread(self, numbers: Floats, codes: Ints) -> Floats:
+        """Dense numbers, and the categories' codes, as the encoded columns."""
+        at, filled, fills, firsts = self._layout
+        rows = np.zeros((len(numbers), len(self.source)), order="F" if numbers.flags.f_contiguous else "C")
+        rows[:, at] = numbers
+        if len(filled):
+            rows[:, filled + 1] = is_blank = np.isnan(own := rows[:, filled])
+            rows[:, filled] = np.where(is_blank, fills, own)
+        rows[np.arange(len(rows))[:, None], firsts + np.maximum(codes, 0)] = codes >= 0
         return rows
+
+    def table_of(self, data: Any, opener: Opener) -> Table:
+        """Later data, which are given like the input. A flat list is one row, unless there is one column."""
+        is_flat = isinstance(data, list | tuple | np.ndarray) and len(data) and np.isscalar(data[0])
+        source = opener([data] if is_flat and len(self.names) > 1 else data)
+        entries = [name for name in self.names if name.endswith("]")]
+        return Table(with_vectors({0: blanked(source, self.na_values)}, entries), opener.workers, None)
+
+    def is_matched_by_name(self, table: Table) -> bool:
+        return table.first.is_named and not table.is_bare and not all(map(str.isdecimal, self.names))
+
+    def only(self, places: Ints, positions: Ints) -> Self:
+        """Of some of the columns, which are at these positions in other data."""
+        new = {place: own for own, place in enumerate(places.tolist())}
+        mappings: Any = {
+            name: {new[place]: value for place, value in getattr(self, name).items() if place in new}
+            for name in _BY_PLACE
+        }
+        return replace(self, names=[self.names[place] for place in new], positions=positions, **mappings)
 
     def encode(self, data: Any) -> Floats:
         """Later data as numbers. They are given like the input, or with just the columns in use."""
-        is_flat = isinstance(data, list | tuple | np.ndarray) and len(data) and np.isscalar(data[0])
-        source = Opener(Workers())([data] if is_flat and len(self.names) > 1 else data)
-        entries = [name for name in self.names if name.endswith("]")]
-        table = Table(with_vectors({0: blanked(source, self.na_values)}, entries), Workers(), None)
+        table = self.table_of(data, Opener(Workers()))
         positions = self._positions_in(table)
         censuses = Censuses(table, positions[~table.is_plain[positions]])
         texts = {place: censuses.pooled.get(positions[place]) for place in self.numbers.tolist()}
@@ -148,7 +194,7 @@ class Schema:
         return rows
 
     def _positions_in(self, table: Table) -> Ints:
-        if table.first.is_named and not table.is_bare and not all(map(str.isdecimal, self.names)):
+        if self.is_matched_by_name(table):
             if lacking := [name for name in self.names if table.finder.find(name) is None]:
                 raise bad_column(f"These rows have no column {lacking[0]!r}.", column=lacking[0])
             return np.array([table.finder.find(name) for name in self.names])
@@ -156,21 +202,28 @@ class Schema:
             raise bad_column(f"These rows have {width:,} columns, but the data have {len(self.names):,}.")
         return self.positions if width == self.width else np.arange(width)
 
+    def to_dict(self) -> dict[str, Any]:
+        state = {own.name: getattr(self, own.name) for own in fields(self)}
+        return FORMAT | state | {"names": list(self.names), "positions": self.positions.tolist()}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        """From what JSON has made of `to_dict`."""
+        state: Any = dict(saved)
+        if {key: state.pop(key) for key in FORMAT} not in (FORMAT, FORMAT | {"version": 1}):
+            raise ValueError("it is of another kind, or from a newer gmmd")
+        for name in _BY_PLACE:
+            state[name] = {int(place): value for place, value in state.get(name, {}).items()}
+        return cls(**state | {"positions": np.array(state["positions"], np.intp)})
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """As JSON. It holds the columns' names, their categories, and the medians that fill their blanks."""
-        state = {own.name: getattr(self, own.name) for own in fields(self)}
-        state |= {"names": list(self.names), "positions": self.positions.tolist()}
-        write_whole(path, json.dumps(FORMAT | state))
+        write_whole(path, json.dumps(self.to_dict()))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         try:
-            state = json.loads(Path(path).expanduser().read_bytes())
-            if {key: state.pop(key) for key in FORMAT} not in (FORMAT, FORMAT | {"version": 1}):
-                raise ValueError("it is of another kind, or from a newer gmmd")
-            for name in "levels", "fills", "dates", "spellings", "units":
-                state[name] = {int(place): value for place, value in state.get(name, {}).items()}
-            return cls(**state | {"positions": np.array(state["positions"], np.intp)})
+            return cls.from_dict(json.loads(Path(path).expanduser().read_bytes()))
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise bad_file(f"{path} is not a schema that can be read: {error}.") from error
 

@@ -1,5 +1,6 @@
 """When each row was recorded: by the user's word or, if the groups keep to stretches of it, by a date in the data."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, Mask, Series, run_starts
+from gmmd.arrays import Floats, Ints, Mask, Series, as_dense, run_starts
 from gmmd.data import dates
 from gmmd.data.cells import cell_text, parse_numbers
 from gmmd.data.labels import Labeller
@@ -154,6 +155,26 @@ def keep_to_stretches(groups: Ints) -> bool:
     sizes = np.bincount(groups)
     runs = np.bincount(groups[run_starts(groups)], minlength=len(sizes))
     return bool(((runs > 0) & (runs <= sizes * (1 - (sizes - 1) / len(groups)) / 2 - 1)).any())
+
+
+def arrival_times(candidates: list[Times]) -> Times | None:
+    """A date that the rows already follow or, failing that, one that is no birth date."""
+    steps = [np.diff(own.values) for own in candidates]
+    ordered = [
+        own
+        for own, step in zip(candidates, steps, strict=True)
+        if step.any() and min(np.mean(step < 0), np.mean(step > 0)) < 0.01
+    ]
+    others = [own for own in candidates if not re.search("birth|born|dob", str(own.name), re.IGNORECASE)]
+    return next(iter(ordered or others), None)
+
+
+def times_in(table: Table, name: str) -> Floats | None:
+    """Those of this name in later data, if they are there."""
+    if (position := table.finder.find(name)) is not None and table.is_plain[position]:
+        return np.concatenate([as_dense(own)[:, 0] for own in table.each([position], Chunk.matrix)])
+    others = {fold(own) for own in table.names} - {fold(name)}
+    return next((values for own, values in _date_columns(table, others) if fold(own) == fold(name)), None)
 
 
 def default_times(candidates: list[Times], groups: Ints) -> Times | None:

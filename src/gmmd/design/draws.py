@@ -14,6 +14,7 @@ class Draw(IntEnum):
     TWINS = 5
     PILOT = 6
     TIES = 7
+    CALIBRATION = 8
 
     def rng(self, seed: int) -> np.random.Generator:
         return np.random.default_rng([self, seed])

@@ -3,6 +3,8 @@
 See docs/methods.md, The default test.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from gmmd.arrays import AnyArray, Floats, as_dense, ratio, slices
@@ -16,8 +18,10 @@ _LEADING = 8
 class Axes:
     """Sums of the rows, with wild values pulled in, and of products of their directions' leading components."""
 
-    def __init__(self, space: ColumnSpace) -> None:
-        scaling = space.scaling
+    def __init__(self, space: ColumnSpace, *, is_scaled: bool = True) -> None:
+        scaling = (
+            space.scaling if is_scaled else replace(space.scaling, inverse=1.0 * (space.scaling.inverse > 0))
+        )
         self.centre, self.inverse, self.width = scaling.centre, scaling.inverse, len(scaling.centre)
         self.limit = np.maximum(scaling.limit * scaling.inverse, 1)
         sample = self._tamed(space.sample if self.width <= 512 else space.landmarks(512))

@@ -31,9 +31,9 @@ class _Balls(Gaussian):
         )
 
 
-def neighbour_radii(space: Space, ranks: list[int]) -> Floats:
+def neighbour_radii(space: Space, ranks: list[int], landmarks: int = LANDMARKS) -> Floats:
     """Ranks by landmarks: the squared distance to that neighbour in the sample, and never zero."""
-    nearest = np.sort(space.squared[evenly(np.arange(len(space.squared)), LANDMARKS)], axis=1)
+    nearest = np.sort(space.squared[evenly(np.arange(len(space.squared)), landmarks)], axis=1)
     least = nearest[np.arange(len(nearest)), (nearest > 0).argmax(axis=1)]
     radii = np.maximum(nearest[:, np.minimum(ranks, nearest.shape[1] - 1)].T, least / 3)
     bounded: Floats = np.where(radii > 0, radii, space.median**2).clip(1e-280, 1e280)
@@ -41,15 +41,18 @@ def neighbour_radii(space: Space, ranks: list[int]) -> Floats:
 
 
 class Neighbourhoods:
-    def __init__(self, space: Space, shares: tuple[float, ...], patterns: tuple[int, ...]) -> None:
+    def __init__(
+        self, space: Space, shares: tuple[float, ...], patterns: tuple[int, ...], landmarks: int = LANDMARKS
+    ) -> None:
         """For each share, about as many of the leading patterns count alike, and the rest by their variance."""
         count = len(space.squared)
-        chosen = evenly(np.arange(count), LANDMARKS)
-        radii = neighbour_radii(space, [max(2, int(count * share)) for share in shares])
-        balls = [_Balls(np.sqrt(row.min() / 2), row.min() / row) for row in radii]
-        self._sums = to_points(
-            fit_kernels(space, balls, reported=False)[0], space.landmarks(MEDIAN_ROWS)[chosen]
+        chosen = evenly(np.arange(count), landmarks)
+        self.radii = radii = neighbour_radii(
+            space, [max(2, int(count * share)) for share in shares], landmarks
         )
+        self.points = space.landmarks(MEDIAN_ROWS)[chosen]
+        balls = [_Balls(np.sqrt(row.min() / 2), row.min() / row) for row in radii]
+        self._sums = to_points(fit_kernels(space, balls, reported=False)[0], self.points)
         self.bases = []
         for ball, leading in zip(balls, patterns, strict=True):
             values = ball.apply(space.squared[:, chosen])

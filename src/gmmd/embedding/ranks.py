@@ -34,16 +34,7 @@ class RankScores:
         self.is_whole = len(self.columns) == len(space.low)
 
     def _cells(self, block: Floats, columns: slice | Ints) -> Ints:
-        """Each value's row in the flattened table of these columns."""
-        z = block - self.centre[columns]
-        z *= self.inverse[columns]
-        z = z.clip(-1e9, 1e9, out=z).astype(np.float32)
-        z /= np.abs(z) + np.float32(1.5)
-        z *= self.half
-        z += self.half + 0.5
-        cells: Ints = z.astype(np.intp)
-        cells += (2 * self.half + 1) * np.arange(block.shape[1])
-        return cells
+        return cells_of(block, self.centre[columns], self.inverse[columns], self.half)
 
     def _counts(self, cells: Ints) -> Ints:
         width = 2 * self.half + 1
@@ -60,6 +51,19 @@ class RankScores:
             cells = self._cells(as_dense(chunk.take(rows, span))[:, picks], self.columns)
             chunk.add_up(table.take(cells, axis=0), span, sums)
         return sums
+
+
+def cells_of(block: Floats, centre: Floats, inverse: Floats, half: int) -> Ints:
+    """Each value's row in the flattened table of these columns. Saved monitors hold such tables."""
+    z = block - centre
+    z *= inverse
+    z = np.maximum(np.minimum(z, 1e9, out=z), -1e9, out=z).astype(np.float32)
+    z /= np.abs(z) + np.float32(1.5)
+    z *= half
+    z += half + 0.5
+    cells: Ints = z.astype(np.intp)
+    cells += np.arange(0, (2 * half + 1) * block.shape[1], 2 * half + 1)
+    return cells
 
 
 def _score_table(counts: Ints, degrees: int) -> Floats:

@@ -7,16 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from gmmd.arrays import AnyArray, Floats, Ints, Mask
+from gmmd.arrays import AnyArray, Floats, Ints, Mask, column_ranges
 from gmmd.embedding.sampling import evenly, sample_of, sample_of_matrix, without_near_ties, without_twins
 from gmmd.embedding.scaling import Scaling
 from gmmd.errors import past_limit
 from gmmd.geometry import metrics
 from gmmd.geometry.devices import HOST, Device
 from gmmd.geometry.distances import Geometry, Stored
-from gmmd.io.chunks import Rows
+from gmmd.io.chunks import HeldRows, Rows
 from gmmd.precomputed import Gram, Precomputed
-from gmmd.workers import Workers
+from gmmd.workers import ALONE, Workers
 
 MEDIAN_ROWS = 512  # above this, the median distance comes from this many rows
 _WIDEST = 1e60
@@ -88,6 +88,12 @@ class ColumnSpace(Space):
                 f"Unscaled values more than {_WIDEST:g} apart would overflow. Change their unit."
             )
         self._set_scale(scale)
+
+    @classmethod
+    def of(cls, rows: Floats, *, scale: bool = True) -> Self:
+        """Of dense numbers, under the Euclidean metric."""
+        is_number = np.ones(rows.shape[1], bool)
+        return cls(HeldRows(rows, ALONE), column_ranges(rows), is_number, "euclidean", scale, HOST)
 
     def _set_scale(self, scale: bool) -> None:
         self.scaled, self.factor = scale, self.scaling.inverse if scale else np.ones_like(self.low)

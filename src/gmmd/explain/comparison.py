@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from gmmd.arrays import Floats
 from gmmd.data.counting import transformed_points
+from gmmd.data.findings import Finding
 from gmmd.data.samples import Samples
 from gmmd.data.schema import Schema
 from gmmd.embedding.fitting import is_positive_definite
@@ -65,6 +66,14 @@ class Comparison:
     """The columns that nest in the groups, but whose rows are no more alike than chance."""
     rarefied: "Comparison | None" = None
     """The same comparison at one depth, if that differs by group and the transform does not remove it."""
+    findings: Sequence[Finding] = ()
+    """From a monitor's check: what is wrong with single columns of the batch."""
+    fixed: Passes | None = None
+    """From a monitor's check: the same rows under the reference's own scaling and bandwidth, for the effect."""
+
+    @property
+    def _measured(self) -> Passes:
+        return self.fixed or self.passes
 
     @property
     def pvalue(self) -> float:
@@ -108,7 +117,7 @@ class Comparison:
     @property
     def kernel(self) -> Kernel:
         """The first kernel, with its bandwidth."""
-        return self.passes.plan.first.kernels[0]
+        return self._measured.plan.first.kernels[0]
 
     @property
     def bandwidth(self) -> float | None:
@@ -157,7 +166,7 @@ class Comparison:
 
     @cached_property
     def _effect(self) -> Effect:
-        return effect_of(self.passes)
+        return effect_of(self._measured)
 
     @property
     @one_blas_thread()
@@ -211,6 +220,9 @@ class Comparison:
         if (key := ("pairs", code, adjust, level)) not in self._tables:
             wanted = level if self.is_positive_definite else None
             rows = tuple(pairwise(self.passes, list(self.groups), self.method, code, adjust, wanted))
+            if self.fixed is not None:
+                ends = self.confidence_interval(level) if self.has_interval else rows[0]
+                rows = (replace(rows[0], statistic=self.statistic, low=ends.low, high=ends.high),)
             by = "moments" if isinstance(self.method, Moments) else "permutation"
             note = f"P-values by {by}, adjusted by {ADJUSTMENTS[adjust]}."
             if not all(math.isnan(row.low) for row in rows):

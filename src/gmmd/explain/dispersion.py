@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gmmd.arrays import Floats, column_ranges
+from gmmd.arrays import Floats
 from gmmd.data.factors import Factor
 from gmmd.data.samples import Samples
 from gmmd.embedding.plan import plan_for
@@ -26,7 +26,6 @@ from gmmd.explain.spread import LANDMARKS, coordinates, f_ratio, spread_scores, 
 from gmmd.explain.squares import without_covariates
 from gmmd.explain.table import Table
 from gmmd.explain.testing import significance_of
-from gmmd.geometry.devices import HOST
 from gmmd.io.chunks import HeldRows
 from gmmd.kernels import Linear
 from gmmd.output import plain, printable
@@ -135,7 +134,7 @@ def _of_scores(passes: Passes, scores: Floats) -> Passes:
     """The same design, to compare the means of one number a row."""
     column = scores[:, None]
     rows = HeldRows(column, passes.rows.workers)
-    space = ColumnSpace(rows, column_ranges(column), np.ones(1, bool), "euclidean", True, HOST)
+    space = ColumnSpace.of(column)
     engine = Exact() if rows.count <= _EXACT_ROWS else Features(8)  # which lose nothing of one column
     return replace(passes, rows=rows, space=space, plan=plan_for(space, [Linear()]), engine=engine)
 

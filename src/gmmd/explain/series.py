@@ -23,6 +23,7 @@ from gmmd.stats.dependence import Dependence, Series, dependence_of, variances
 
 _STRETCHES, _MOST_CELLS, _LANDMARKS, _MOST_COLUMNS = 1024, 512, 8, 2048
 _UNSTEADY = 10  # times the calmest group's slow variance
+_CALM = 1 / 40  # one over the effective rows that the other groups must have
 
 
 class _Features:
@@ -81,8 +82,11 @@ def measured(passes: Passes, timeline: Timeline, cell: Ints, weight: Floats) -> 
     if found.shown > timeline.length(0):
         group = np.repeat(np.arange(len(timeline.stretches)), timeline.counts(length))
         if not (is_steady := _steady(series, group)[group]).all():
-            found = dependence_of(series.among(is_steady)._replace(alone=None))
-            found = found._replace(suspected=max(found.suspected, 1))
+            calm = dependence_of((rest := series.among(is_steady))._replace(alone=None))
+            # Two stretches of a series that only wanders can differ as much.
+            slow = ratio(variances(rest, len(rest.sums) // 8), variances(rest, 1))
+            if max(slow.max() / 2, calm.inflation) < _CALM * len(rest.sums):
+                found = calm._replace(suspected=max(calm.suspected, 1))
     return found, features.column(found.feature)
 
 

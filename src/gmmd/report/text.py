@@ -47,6 +47,8 @@ def verdict(result: Comparison) -> str:
         return f"No verdict: the paper's uncorrected test does not hold its level ({pvalue})."
     if result.pvalue <= ALPHA:
         return f"The groups differ ({pvalue})."
+    if result.findings:
+        return f"The batch has drifted, by its findings (the test alone gives {pvalue})."
     if floor is not None and floor > ALPHA:
         return f"This test cannot show a difference at the 5% level ({pvalue})."
     return f"No difference was found ({pvalue}). That does not show that the groups are alike."
@@ -62,7 +64,12 @@ def _is_design_floor(result: Comparison) -> bool:
 def findings(result: Comparison) -> Iterator[tuple[str, str]]:
     """Headings and sentences on what was found."""
     yield "Groups", listed(f"{label} ({count:,})" for label, count in result.groups.items())
-    yield "Effect", _effect(result)
+    yield from (("Finding", str(own)) for own in result.findings)
+    yield (
+        "Effect",
+        _effect(result)
+        + ", on the reference's own scale" * (result.fixed is not None and result.statistic >= 0),
+    )
     if (time := of_time(result)) and result.passes.design.blocks:
         yield "Time", time
     passes, is_found = result.passes, result.pvalue <= ALPHA

@@ -12,7 +12,7 @@ from gmmd.arrays import Floats, Mask, ratio
 
 # Normal scores that a rise in variance must reach. A suspicion only lengthens the blocks.
 _SUSPECTED, _SHOWN = 1.65, 3.5
-_TOLERATED = 0.22  # the share by which the variance may still rise beyond a block
+_TOLERATED = 0.2  # the share by which the variance may still rise beyond a block
 _LEAST_WINDOWS = 6
 _OVERLAP = 1.4  # what overlapping windows are worth, against separate ones
 
@@ -89,8 +89,9 @@ def dependence_of(series: Series) -> Dependence:
     inflation = float(rises.mean(axis=1).max())
     if slowest is not None:
         # Features that are about as slow tell it better together.
-        alike = rises[:, rises.max(axis=0) > rises[:, slowest].max() / 3]
+        alike = rises[:, rises.max(axis=0) > rises[:, slowest].max() / 1.6]
         inflation = float(alike.mean(axis=1).max())
+    inflation *= 1 + shown * _TOLERATED / 2  # for what lies beyond a block
     feature = None if slowest is None else int(varies[slowest])
     return Dependence(float(max(surely, 1)) * shown, float(suspected), max(inflation, 1.0), feature)
 
