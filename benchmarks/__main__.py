@@ -20,6 +20,7 @@ MODULES = {
     "splits": "tables.splits",
     "speed": "timings.speed",
     "adonis": "timings.adonis",
+    "monitor": "timings.monitor",
     "wide": "timings.wide",
     "capped": "timings.capped",
 }

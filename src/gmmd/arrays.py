@@ -100,6 +100,13 @@ def ratio(top: Floats | float, bottom: Floats | float) -> Floats:
     return top / np.where(bottom == 0, np.inf, bottom)
 
 
+def largest(rows: Floats) -> Floats:
+    """Of each row. NumPy reduces short rows slowly."""
+    if rows.size < 1024 or rows.shape[1] > 128:
+        return np.asarray(np.maximum.reduce(rows, axis=1))
+    return np.asarray(np.maximum.reduce(rows.T.copy()))
+
+
 def largest_eigenvalue(times: Callable[[Floats], Floats], vector: Floats) -> float:
     """Roughly, in absolute value, for the symmetric matrix by which `times` multiplies a column, from this start."""
     for _ in range(6):

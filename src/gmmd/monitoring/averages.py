@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gmmd.arrays import Floats
+from gmmd.arrays import Floats, largest
 from gmmd.monitoring.features import View
 
 _STEP = 16  # rows whose means come from one product of matrices
@@ -64,5 +64,5 @@ class Averages:
         squares = means.reshape(-1, means.shape[2])
         found: Floats = squares @ self._members.astype(means.dtype, copy=False)
         for place, span in self._scans:
-            found[:, place] = squares[:, span].max(axis=1)
+            found[:, place] = largest(squares[:, span])
         return found.reshape(len(means), len(self.memories), -1)

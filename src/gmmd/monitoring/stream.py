@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gmmd.arrays import Floats
+from gmmd.arrays import Floats, largest
 from gmmd.data.findings import Fault, Finding
 from gmmd.monitoring.alarms import Alarm, explained
 from gmmd.monitoring.calibration import FOR_FINDINGS
@@ -83,7 +83,7 @@ class Stream:
             evidence.append(threshold.evidence(averages.statistics(means)))
             self.means = last
         by_view = evidence[0] if len(evidence) == 1 else np.concatenate(evidence)
-        heights = by_view.max(axis=1)
+        heights = largest(by_view)
         self.evidence = float(heights[-1])
         if self.alarm is None and (self.findings or heights.max() > threshold.height):
             self.alarm = self._alarm(learned, by_view, first, trace.rows - first)
