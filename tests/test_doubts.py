@@ -54,7 +54,8 @@ def test_bookkeeping_under_any_name_is_left_out_or_asked_about(rng, form):
         result = gmmd.compare(frame, "g", **FAST)
     except InputError as error:
         result = gmmd.compare(frame, "g", **FAST, **error.fields["advice"])
-    assert result.statistic == gmmd.compare(frame[["g", "x"]], "g", **FAST).statistic
+    time = frame.zq if result.time else None
+    assert result.statistic == gmmd.compare(frame[["g", "x"]], "g", time=time, **FAST).statistic
     assert gmmd.compare(frame, "g", include="zq", **FAST).schema.names == ["x", "zq"]
 
 

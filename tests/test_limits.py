@@ -20,6 +20,8 @@ CALLS = {
     "pairs": "gmmd.compare(noise(1400), np.arange(1400) // 2, kernel='gaussian', method=FEW).pairwise()",
     "bins": "gmmd.compare(noise(4 * n), np.random.default_rng(0).integers(1500, size=4 * n), "
     "strata=np.arange(4 * n) // 2)",
+    "columns in a monitor": "gmmd.Monitor(noise((100, n)))",
+    "cells in a monitor": "gmmd.Monitor(np.broadcast_to(np.float32(0), (n // 5000 + 1, 5000)))",
     "landmarks": "gmmd.Features(n)",
     "threads": "gmmd.Exact(threads=n)",
     "rows in a tile": "gmmd.Exact(tile=n)",

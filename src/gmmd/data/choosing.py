@@ -108,7 +108,10 @@ class Choice:
             if kind is Kind.LISTS:
                 fault = "has several values in a cell. Give each its own column."
                 raise bad_column(f"Column {names[place]!r} {fault}", column=names[place])
-            if kind is Kind.CATEGORIES or (kind is Kind.CODES and j in self.judge.chosen):
+            are_months = kind is Kind.DATES and all(
+                str(own).strip(".").isalpha() for own in holdings[j].census.values
+            )
+            if kind is Kind.CATEGORIES or are_months or (kind is Kind.CODES and j in self.judge.chosen):
                 levels[place] = []
             elif kind is Kind.DATES:
                 days[place] = is_day_first(names[place], holdings[j].census.values.tolist())

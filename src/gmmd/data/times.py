@@ -1,7 +1,7 @@
 """When each row was recorded: by the user's word or, if the groups keep to stretches of it, by a date in the data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -33,11 +33,12 @@ class Times:
     def taken(self, rows: Mask | Ints | None) -> Self:
         return self if rows is None else replace(self, values=self.values[rows])
 
-    def order(self, rng: np.random.Generator) -> Ints:
-        """Rows with one time come at random, since tables are often sorted by a measurement."""
-        if (np.diff(self.values) > 0).all():
-            return np.arange(len(self.values))
-        shuffled = rng.permutation(len(self.values))
+    def order(self, rng: np.random.Generator, first: Callable[[], Ints]) -> Ints:
+        """Rows with one time are shuffled from a `first` order, since tables are often sorted by a measurement."""
+        order = np.argsort(self.values, kind="stable")
+        if (np.diff(self.values[order]) > 0).all():
+            return order
+        shuffled = rng.permutation(first())
         return shuffled[np.argsort(self.values[shuffled], kind="stable")]
 
 
@@ -75,11 +76,7 @@ def dated(labeller: Labeller, compared: set[str]) -> list[Times]:
                 if home is labeller.metadata and labeller.places is not None
                 else values
             )
-            if (is_known := np.isfinite(values)).mean() >= 1 - _MOST_BLANK:
-                last_known = np.maximum.accumulate(
-                    np.where(is_known, np.arange(len(values)), is_known.argmax())
-                )
-                found.append(Times(name, values[last_known], True))
+            found.append(Times(name, np.where(np.isinf(values), np.nan, values), True))
     return sorted(found, key=lambda own: -len(np.unique(own.values))) if len(found) > 1 else found
 
 
@@ -114,7 +111,7 @@ def _texts(first: Series) -> list[str]:
 
 def _numbers(first: Series) -> Floats | None:
     with suppress(ValueError):
-        return np.unique(np.array(_texts(first), float))
+        return np.unique(np.nan_to_num(np.array(_texts(first), float), posinf=0, neginf=0))
     return None
 
 
@@ -123,9 +120,10 @@ def _looks_dated(name: str, first: Series) -> bool:
         return True
     if (numbers := _numbers(first)) is None:
         return 2 * sum(dates.is_date("", text) for text in _texts(first)) > len(_texts(first))
-    # Numbers that pack the day first, as 31012024 does, do not sort by time.
     is_date = dates.numbers_are_dates(name, numbers, not (numbers % 1).any()) if len(numbers) else None
-    return is_date is not None and numbers[0] >= 1800 and (is_date or dates.names_dates(name))
+    # Numbers that pack the day first, as 31012024 does, do not sort by time.
+    is_sortable = len(numbers) > 0 and numbers[0] >= 1800 and not 21e6 < numbers[-1] < 1e8
+    return is_date is not None and is_sortable and (is_date or dates.names_dates(name))
 
 
 def _readings(first: Series) -> list[bool]:
@@ -159,6 +157,7 @@ def keep_to_stretches(groups: Ints) -> bool:
 
 def arrival_times(candidates: list[Times]) -> Times | None:
     """A date that the rows already follow or, failing that, one that is no birth date."""
+    candidates = [_carried_on(own) for own in candidates if np.isnan(own.values).mean() <= _MOST_BLANK]
     steps = [np.diff(own.values) for own in candidates]
     ordered = [
         own
@@ -167,6 +166,12 @@ def arrival_times(candidates: list[Times]) -> Times | None:
     ]
     others = [own for own in candidates if not re.search("birth|born|dob", str(own.name), re.IGNORECASE)]
     return next(iter(ordered or others), None)
+
+
+def _carried_on(times: Times) -> Times:
+    """A blank takes the time of the row before."""
+    is_known = ~np.isnan(times.values)
+    return times.taken(np.maximum.accumulate(np.where(is_known, np.arange(len(is_known)), is_known.argmax())))
 
 
 def times_in(table: Table, name: str) -> Floats | None:
@@ -179,8 +184,13 @@ def times_in(table: Table, name: str) -> Floats | None:
 
 def default_times(candidates: list[Times], groups: Ints) -> Times | None:
     """Both are over the rows in use. One date for each group says nothing of the order within them."""
-    for times in candidates:
-        order = times.order(np.random.default_rng(0))
+    for times in (own for own in candidates if np.isnan(own.values).mean() <= _MOST_BLANK):
+        if (is_blank := np.isnan(times.values)).any():  # such a row goes to the middle of its group
+            import pandas as pd
+
+            middles = pd.Series(times.values).groupby(groups).median().fillna(np.nanmax(times.values))
+            times = replace(times, values=np.where(is_blank, np.array(middles)[groups], times.values))
+        order = times.order(np.random.default_rng(0), partial(np.argsort, groups, kind="stable"))
         if len(run_starts(times.values[order])) > groups.max() + 1 and keep_to_stretches(groups[order]):
             return times
     return None

@@ -21,11 +21,15 @@ def evenly(order: Ints, count: int) -> Ints:
 
 
 def sample_of(rows: Rows, low: Floats, high: Floats) -> AnyArray:
+    return rows.take(evenly(np.argsort(heights_of(rows, low, high)), SAMPLE_ROWS))
+
+
+def heights_of(rows: Rows, low: Floats, high: Floats) -> Floats:
     direction = ratio(1 + np.sin(np.cumsum(high > low) ** 2.0) / 2, high - low)
     heights = np.empty(rows.count)
     for span, own in zip(rows.spans, rows.map(partial(_heights, low, direction)), strict=True):
         heights[span] = own
-    return rows.take(evenly(np.argsort(heights), SAMPLE_ROWS))
+    return heights
 
 
 def without_twins(rows: AnyArray) -> AnyArray:

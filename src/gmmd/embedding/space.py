@@ -90,10 +90,11 @@ class ColumnSpace(Space):
         self._set_scale(scale)
 
     @classmethod
-    def of(cls, rows: Floats, *, scale: bool = True) -> Self:
+    def of(cls, rows: Floats, *, scale: bool = True, ranges: Floats | None = None) -> Self:
         """Of dense numbers, under the Euclidean metric."""
         is_number = np.ones(rows.shape[1], bool)
-        return cls(HeldRows(rows, ALONE), column_ranges(rows), is_number, "euclidean", scale, HOST)
+        ranges = column_ranges(rows) if ranges is None else ranges
+        return cls(HeldRows(rows, ALONE), ranges, is_number, "euclidean", scale, HOST)
 
     def _set_scale(self, scale: bool) -> None:
         self.scaled, self.factor = scale, self.scaling.inverse if scale else np.ones_like(self.low)

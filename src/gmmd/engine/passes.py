@@ -55,6 +55,11 @@ class Passes:
         """Another linear pass over the same bins."""
         return scan(self.rows, self.binning, [reducer])[0]
 
+    @property
+    def by_row(self) -> Self:
+        """Without blocks of time, which bear on the noise alone."""
+        return self if self.design.blocks is None else replace(self, design=replace(self.design, blocks=None))
+
     def among(self, groups: Sequence[int]) -> Self:
         """The same views of a few groups, which can then have more bins each."""
         return replace(self, chosen=np.isin(np.arange(self.design.n_groups), groups))

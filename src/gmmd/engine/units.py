@@ -43,13 +43,8 @@ def twins(passes: Passes) -> tuple[Passes, Binning]:
         if len(pairs)
         else order[np.flatnonzero(np.diff(cluster[order]) == 0)[:1, None] + np.arange(2)]
     )
-    return of_rows(passes, pairs.ravel())
-
-
-def of_rows(passes: Passes, rows: Ints) -> tuple[Passes, Binning]:
-    """These rows alone, each in its own bin."""
-    seats = np.arange(len(rows))
+    seats = np.arange(pairs.size)
     binning = Binning(Bins(0 * seats, 0 * seats + 1, seats, 0 * seats, 1), seats.astype(np.int16), None, None)
     return replace(
-        passes, rows=HeldRows(passes.rows.take(rows), passes.rows.workers), engine=Exact()
+        passes, rows=HeldRows(passes.rows.take(pairs.ravel()), passes.rows.workers), engine=Exact()
     ), binning

@@ -1,20 +1,22 @@
 """The passes that measure dependence in time, and the blocks that follow from it. See docs/time.md, Method."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, ratio, sum_by
+from gmmd.arrays import Floats, Ints, places_in_runs, ratio, sum_by
 from gmmd.data.times import Times, keep_to_stretches
 from gmmd.design.blocks import MOST_BLOCKS, Blocks, Timeline, crossed, cut_by
 from gmmd.design.draws import Draw
 from gmmd.design.regression import Nuisance
 from gmmd.embedding.fitting import fit_kernels
 from gmmd.embedding.ranks import RankScores
+from gmmd.embedding.sampling import heights_of
 from gmmd.embedding.space import ColumnSpace
 from gmmd.engine.passes import Passes
 from gmmd.engine.scans import scan
-from gmmd.engine.units import binned, of_rows
+from gmmd.engine.units import binned
 from gmmd.errors import bad_design, pasted
 from gmmd.geometry.binned import Binned, to_points
 from gmmd.geometry.metrics import SCALED
@@ -49,35 +51,34 @@ class _Features:
         return feature // 2 if is_rank and feature is not None else None
 
 
-def _series(passes: Passes, features: _Features, stretch: Ints, cell: Ints, weight: Floats) -> Series:
+def _series(
+    passes: Passes, features: _Features, timeline: Timeline, length: float, cell: Ints, weight: Floats
+) -> Series:
     count, sizes, everyone = len(cell), np.bincount(cell), np.arange(len(cell))
-    by_stretch = np.bincount(stretch)
-    cells = np.bincount(stretch * np.intp(len(sizes)) + cell, weight, len(by_stretch) * len(sizes))
+    stretches = int((stretch := timeline.cut(length)).max()) + 1
+    cells = np.bincount(stretch * np.intp(len(sizes)) + cell, weight, stretches * len(sizes))
     cells = cells.reshape(-1, len(sizes))
-    some = (
-        everyone
-        if count <= _STRETCHES
-        else Draw.ROWS.rng(passes.seed).choice(count, _STRETCHES, replace=False)
+    sums = scan(passes.rows, binned(passes, everyone, stretch, weight), [features])[0]
+    # Random parts of each cell give its mean, and the variance that independent rows would have.
+    parts = np.minimum(sizes, 2 + _STRETCHES * sizes // count)
+    order = Draw.ROWS.rng(passes.seed).permutation(timeline.order)
+    order = order[np.argsort(cell[order].astype(np.int16), kind="stable")]
+    part = np.empty(count, np.intp)
+    part[order] = (np.cumsum(parts) - parts)[cell[order]] + places_in_runs(cell[order]) % parts[cell[order]]
+    by_part, of_part = (
+        scan(passes.rows, binned(passes, everyone, part), [features])[0],
+        np.repeat(np.arange(len(sizes)), parts),
     )
-    own, binning = of_rows(passes, some)
-    alone = scan(own.rows, binning, [features])[0]
-    if len(by_stretch) == count:
-        means, sums = sum_by(alone, cell, len(sizes)), sum_by(alone * weight[:, None], stretch, count)
-    else:
-        binnings = binned(passes, everyone, cell), binned(passes, everyone, stretch, weight)
-        means, sums = (scan(passes.rows, own, [features])[0] for own in binnings)
-    means /= sizes[:, None]
-    scale = weight * np.sqrt(ratio(1.0 * sizes, sizes - 1.0))[cell]
-    residuals = None if len(by_stretch) == count else (alone - means[cell[some]]) * scale[some, None]
-    return Series(
-        sums - cells @ means, cells / np.sqrt(sizes), np.bincount(stretch, weight**2), count, residuals
-    )
+    means, rows = sum_by(by_part, of_part, len(sizes)) / sizes[:, None], np.bincount(part)
+    squares = np.sum((by_part - rows[:, None] * means[of_part]) ** 2, axis=0)
+    alone = None if stretches == count else ratio(squares, float(rows @ (1 - rows / sizes[of_part])))
+    return Series(sums - cells @ means, cells / np.sqrt(sizes), np.bincount(stretch, weight**2), count, alone)
 
 
 def measured(passes: Passes, timeline: Timeline, cell: Ints, weight: Floats) -> tuple[Dependence, int | None]:
     """Of the weighted rows about their cells' means, with the encoded column that moves most slowly."""
     features, length = _Features(passes), max(len(cell) / _STRETCHES, 1)
-    series = _series(passes, features, timeline.cut(length), cell, weight)
+    series = _series(passes, features, timeline, length, cell, weight)
     found = dependence_of(series)
     if found.shown > timeline.length(0):
         group = np.repeat(np.arange(len(timeline.stretches)), timeline.counts(length))
@@ -106,11 +107,18 @@ def _steady(series: Series, group: Ints) -> np.ndarray:
     return is_steady | ~is_steady[judged].any()
 
 
+def _by_content(passes: Passes, cell: Ints) -> Ints:
+    """An order that does not depend on the one in which the rows came."""
+    if not isinstance(space := passes.space, ColumnSpace):
+        return np.argsort(cell, kind="stable")
+    return np.lexsort((heights_of(passes.rows, space.low, space.high), cell))
+
+
 def blocks_for(
     passes: Passes, times: Times, group: Ints, cell: Ints, nuisance: Nuisance | None, tested: Floats
 ) -> Blocks | None:
     """None if the rows show no sign of dependence. `tested` is one centred column; all are by row."""
-    order = times.order(Draw.TIES.rng(passes.seed))
+    order = times.order(Draw.TIES.rng(passes.seed), partial(_by_content, passes, cell))
     timeline = Timeline.of(order, group)
     if len(timeline.stretches) > MOST_BLOCKS // 2:
         raise bad_design(

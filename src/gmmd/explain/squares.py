@@ -67,6 +67,7 @@ def _products(geometry: Geometry, rows: AnyArray, columns: Floats) -> tuple[Floa
 
 def anova_of(samples: Samples, passes: Passes) -> Anova:
     """With covariates, the groups come last in a linear model, and R² is a share of the total."""
+    passes = passes.by_row
     design = passes.design
     if not samples.covariates and not (
         design.is_free and Squares(passes).has_coordinates and design.n_groups <= 12

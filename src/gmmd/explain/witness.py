@@ -1,7 +1,7 @@
 """Where groups differ: the witness function, and the rows at which it is highest (Gretton and others, 2012)."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -51,8 +51,7 @@ def witness(passes: Passes, points: AnyArray, *, are_own: bool) -> Floats:
 
 def _adjusted_witness(passes: Passes, kernel: KernelSet, points: AnyArray) -> Floats:
     """The coefficient of belonging to each group, beside the covariates."""
-    if passes.design.blocks is not None:  # they bear on the noise alone
-        passes = replace(passes, design=replace(passes.design, blocks=None))
+    passes = passes.by_row
     contrast, design = groups_adjusted(passes).contrast, passes.design
     if points.shape[0] * passes.space.count * design.n_groups > 100 * EXACT_PAIRS:
         raise past_limit(

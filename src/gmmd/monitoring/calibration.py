@@ -15,9 +15,9 @@ from gmmd.monitoring.averages import Averages
 from gmmd.monitoring.features import View
 from gmmd.workers import Workers
 
-_FASTEST, _SLOWER, _MOST_MEMORIES = 6, 10 / 3, 5
+_FASTEST, _SLOWER, _MOST_MEMORIES = 4, 3.5, 5
 _EVENTS = 30  # false alarms that a simulation must hold, for their rate to be believed
-_SHORT_BLOCK = 8  # blocks up to this mix freely within the shortest memory
+_SHORT_BLOCK = 8  # blocks up to this still mix freely
 FOR_FINDINGS = 0.1  # of the false alarms
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gmmd.arrays import Floats, Mask, ratio, slices
+from gmmd.arrays import Floats, Ints, Mask, column_ranges, ratio, slices
 from gmmd.embedding.axes import Axes
 from gmmd.embedding.neighbourhoods import Neighbourhoods
 from gmmd.embedding.ranks import RankScores, cells_of
@@ -38,8 +38,8 @@ class Scores:
     table: Floats  # degrees by the columns' cells
 
     @classmethod
-    def fit(cls, rows: Floats, degrees: int) -> Self:
-        ranks = RankScores(ColumnSpace.of(rows), degrees)
+    def fit(cls, rows: Floats, degrees: int, ranges: Floats | None = None) -> Self:
+        ranks = RankScores(ColumnSpace.of(rows, ranges=ranges), degrees)
         table = ranks.table.reshape(-1, degrees).T.clip(-_LARGEST, _LARGEST)
         return cls(ranks.centre, ranks.inverse, np.array(table, float, order="C"))
 
@@ -66,7 +66,9 @@ class FeatureMap:
     @classmethod
     def fit(cls, rows: Floats, is_number: Mask, count: int) -> tuple[Self, Floats]:
         """With the features of all but the first `count` rows, to which alone the geometry is fitted."""
-        columns = Scores.fit(rows, 4)
+        # Scores suit the rows that they were fitted to a little better than new ones, which adds up over the columns.
+        is_ample = len(rows) >= 200 * np.sqrt(rows.shape[1])
+        columns = Scores.fit(rows if is_ample else rows[:count], 4, column_ranges(rows))
         space = ColumnSpace.of(columns(rows[:count])[0], scale=False)
         axes, variances = _principal(space)
         balls = Neighbourhoods(space, (1 / 6, 1 / 24), _PATTERNS, _LANDMARKS)
@@ -78,7 +80,7 @@ class FeatureMap:
         found = cls(columns, across, *geometry, broad.copy(), small.copy())
         spans = slices(count, len(rows), max(256, (1 << 18) // rows.shape[1]))
         summaries = np.concatenate([found._parts(rows[span])[1] for span in spans])
-        found = replace(found, summaries=Scores.fit(summaries, 1))
+        found = replace(found, summaries=Scores.fit(summaries, 2))
         features = np.concatenate([found(rows[span]).astype(np.float32) for span in spans])
         mean, deviation = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
         # Scores keep their own scale, in which a rare level counts for less.
@@ -95,37 +97,49 @@ class FeatureMap:
         z = scores[0]
         length, products = np.vecdot(z, z)[:, None], z @ self.axes
         along, squared = products[:, :count], products[:, count:] + length + self.lengths
-        total, balls = self._total, np.exp(np.maximum(squared, 0)[None] * self.radii[:, None])
-        summaries = np.empty((len(z), 5))
-        summaries[:, :3] = (along * along) @ self._sums_of_squares
-        summaries[:, 1] += length[:, 0]
-        summaries[:, 2] /= length[:, 0] + total / 10
-        summaries[:, 3], summaries[:, 4] = squared.min(axis=1), balls[1].sum(axis=1)
+        balls, together = np.exp(squared * self.radii[:, None]), (scores @ self.across).T
+        # Dividing by the length leaves a row's direction, which its spread does not disturb.
+        pairs = along.take(self._pairs, axis=1)
+        pairs = pairs[:, 0] * pairs[:, 1] / (length + self._softening)
+        left = (along * along) @ self._sums_of_squares
+        left[:, 1:] += length
+        near = (
+            np.minimum.reduce(squared, axis=1, keepdims=True),
+            np.add.reduce(balls[1], axis=1, keepdims=True),
+        )
+        summaries = np.log(np.concatenate([left, pairs[:, :1], *near], axis=1) + 1e-3)
         # What is only rounding must not be ranked.
-        summaries = np.log(summaries + 1e-3).round(4)
-        leading = along[:, self._leading] / np.sqrt(length + total / 10)
-        pairs = leading[:, _PAIRS[0]] * leading[:, _PAIRS[1]]
-        patterns = balls[0] @ self.broad, balls[1] @ self.small
-        return [z, scores[1], (scores @ self.across).T, along, pairs, *patterns], summaries
+        summaries = np.rint(summaries * 1e4)
+        common = np.sqrt(together[:, :1] ** 2 + 1)
+        return [
+            z,
+            scores[1],
+            together,
+            common,
+            along,
+            pairs,
+            balls[0] @ self.broad,
+            balls[1] @ self.small,
+        ], summaries
 
     @cached_property
-    def _total(self) -> float:
-        return float(self.variances.sum())
+    def _softening(self) -> float:
+        return float(self.variances.sum()) / 10
 
     @cached_property
-    def _leading(self) -> np.ndarray:
-        return np.minimum(np.arange(_LEADING), len(self.variances) - 1)
+    def _pairs(self) -> Ints:
+        return np.minimum(_PAIRS, len(self.variances) - 1)
 
     @cached_property
     def _sums_of_squares(self) -> Floats:
-        """For the Mahalanobis distance, what the axes leave, and the first axis."""
-        count = len(self.variances)
-        return np.column_stack([1 / self.variances, -np.ones(count), np.arange(count) == 0])
+        """For the Mahalanobis distance, and for what the axes leave."""
+        return np.column_stack([1 / self.variances, -np.ones(len(self.variances))])
 
     def __call__(self, rows: Floats) -> Floats:
         assert self.summaries is not None
         parts, summaries = self._parts(rows)
-        features = np.concatenate([*parts[:3], self.summaries(summaries)[0], *parts[3:]], axis=1)
+        ranked = self.summaries(summaries)
+        features = np.concatenate([*parts[:4], ranked[0], ranked[1, :, :1], *parts[4:]], axis=1)
         if self.mean is not None and self.scale is not None:
             features -= self.mean
             features *= self.scale
@@ -141,27 +155,29 @@ class FeatureMap:
             ("the columns widen or narrow together", 1.0),
             ("the columns skew the same way", 0.4),
             ("the columns' tails grow or shrink together", 0.5),
+            ("the columns rise and fall together", 0.7),
             ("rows depart from how the columns vary together", 0.7),
             ("rows depart from the leading axes", 0.5),
             ("the strength of the leading axis", 0.7),
             ("how far rows lie from the reference's", 0.5),
             ("how closely rows crowd the reference's", 0.5),
+            ("how evenly far rows lie from the centre", 0.5),
         ]
         if width == 1:
             singles = [("its location", 2), ("its spread", 1.5), ("its skew", 0.5), ("its tails", 0.5)]
         for place, (detail, weight) in enumerate(singles, 2 * width):
             yield View(detail, weight, place, place + 1)
         ends = np.cumsum(
-            [2 * width + 9, axes, len(_PAIRS[0]), self.broad.shape[1], self.small.shape[1]]
+            [2 * width + 11, axes, len(_PAIRS[0]), self.broad.shape[1], self.small.shape[1]]
         ).tolist()
         if width > 1:
             yield View("one column's location", 1.2, 0, width, True)
             yield View("one column's spread", 0.7, width, 2 * width, True)
-            yield View("many columns move, each its own way", 1.0, 0, width)
+            yield View("many columns move, each its own way", 3.0, 0, width)
             yield View("many columns widen or narrow, each its own way", 0.3, width, 2 * width)
             yield View("the mean moves, allowing for how the columns vary together", 1.0, *ends[0:2])
             yield View("how the leading axes vary together", 0.4, *ends[1:3])
-        yield View("how rows fill broad neighbourhoods", 0.6, *ends[2:4])
+        yield View("how rows fill broad neighbourhoods", 1.2, *ends[2:4])
         yield View("how rows fill small neighbourhoods", 1.0, *ends[3:5])
 
 

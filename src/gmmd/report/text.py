@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -176,7 +175,7 @@ def _effect(result: Comparison) -> str:
 def methods(result: Comparison) -> Iterator[tuple[str, str]]:
     """Headings and sentences on what was done."""
     passes, samples, space = result.passes, result.samples, result.passes.space
-    if not replace(passes.design, blocks=None).is_free:
+    if not passes.by_row.design.is_free:
         yield "Design", _design(result)
     if (time := of_time(result)) and not passes.design.blocks:
         yield "Time", time

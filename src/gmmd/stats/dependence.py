@@ -24,7 +24,7 @@ class Series(NamedTuple):
     cells: Floats  # stretches by cells: the rows' weights added up, over the root of the cell's size
     squares: Floats  # of the rows' weights, added up
     rows: int
-    alone: Floats | None  # some rows' own weighted residuals, unless each stretch is one row
+    alone: Floats | None  # each feature's variance by row, unless each stretch is one row
 
     def among(self, kept: Mask) -> "Series":
         rows = round(self.rows * kept.mean())
@@ -63,42 +63,43 @@ def dependence_of(series: Series) -> Dependence:
     rows, windows = lengths * series.rows / count, count / lengths
     # A feature that only a few stretches have can rise by one coincidence.
     rarity = (ratio(np.sum(squares**2, axis=0), squares.sum(axis=0) ** 2) ** 2)[varies]
-    noise = np.zeros_like(table)
     if series.alone is not None:
-        alone = series.alone[:, varies] ** 2
-        base = alone.mean(axis=0) / (series.squares.sum() / series.rows)
-        unsure = ratio(alone.var(axis=0), 2 * len(alone) * alone.mean(axis=0) ** 2)
-        table, noise = np.vstack([np.where(base > 0, base, table[0]), table]), np.vstack([unsure, noise])
-        rows, windows = np.r_[1, rows], np.r_[np.inf, windows]
+        table, rows, windows = (
+            np.vstack([series.alone[varies], table]),
+            np.r_[1, rows],
+            np.r_[np.inf, windows],
+        )
     together, shown, suspected = _independent_features(series.sums[:, varies]), False, 0.0
-    surely, slowest = 0.0, None
+    surely, stands_out = 0.0, False
 
     for short in range(len(rows) - 1):
         rise, longer = ratio(table[short + 1 :], table[short]), windows[short + 1 :, None]
         # One over the degrees of freedom of each ratio.
-        inverse = (1 / longer - 1 / windows[short]) / _OVERLAP + noise[short] + rarity
-        inverse += (windows[short] == np.inf) * count / longer**3 / 3  # single stretches do not overlap
-        for (score, size, error), feature in _rises(rise, inverse, together):
+        inverse = (1 / longer - 1 / windows[short]) / _OVERLAP + rarity
+        if (
+            windows[short] == np.inf
+        ):  # the variance by row is an estimate too, and single stretches do not overlap
+            inverse += 1 / count + count / longer**2 / 3
+        for is_pooled, (score, size, error) in enumerate(_rises(rise, inverse, together)):
             if score > _SUSPECTED:
                 suspected = max(suspected, rows[short] * max(2, (size - 1) / _TOLERATED))
                 # What was picked for being large is likely to be less.
                 surely = max(surely, rows[short] * (size / (1 + 1.5 * error) - 1) / _TOLERATED)
             shown |= bool(score > _SHOWN)
-            slowest = feature if score > _SHOWN and feature is not None else slowest
+            stands_out |= bool(score > _SHOWN and not is_pooled)
     rises = ratio(table[: int(np.searchsorted(rows, suspected)) + 1], table[0])
     inflation = float(rises.mean(axis=1).max())
-    if slowest is not None:
+    slowest = int(np.argmax(rises.max(axis=0) / (1 + 10 * np.sqrt(rarity))))
+    if stands_out:
         # Features that are about as slow tell it better together.
         alike = rises[:, rises.max(axis=0) > rises[:, slowest].max() / 1.6]
         inflation = float(alike.mean(axis=1).max())
     inflation *= 1 + shown * _TOLERATED / 2  # for what lies beyond a block
-    feature = None if slowest is None else int(varies[slowest])
+    feature = int(varies[slowest]) if stands_out else None
     return Dependence(float(max(surely, 1)) * shown, float(suspected), max(inflation, 1.0), feature)
 
 
-def _rises(
-    rise: Floats, inverse: Floats, together: float
-) -> list[tuple[tuple[float, float, float], int | None]]:
+def _rises(rise: Floats, inverse: Floats, together: float) -> list[tuple[float, float, float]]:
     """The clearest in one feature and in their mean, each with its score, its size and its relative error."""
     each, pooled_inverse = _normal_score(rise, inverse), inverse.mean(axis=1) / together
     pooled = _normal_score(rise.mean(axis=1), pooled_inverse)
@@ -108,8 +109,8 @@ def _rises(
     single = math.sqrt(max(max(each[scale, feature], 0) ** 2 - selection, 0))
     error = math.sqrt(2 * inverse[scale, feature] * (1 + selection / 2))
     return [
-        ((single, rise[scale, feature], error), int(feature)),
-        ((pooled[best], rise[best].mean(), math.sqrt(2 * pooled_inverse[best])), None),
+        (single, rise[scale, feature], error),
+        (pooled[best], rise[best].mean(), math.sqrt(2 * pooled_inverse[best])),
     ]
 
 
