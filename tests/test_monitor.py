@@ -41,7 +41,9 @@ def monitor(fitted):
 
 def test_the_means_and_views_are_the_literal_ones(rng):
     features, memories, precisions = rng.normal(size=(3001, 5)), np.array([6.0, 50.0]), rng.random((2, 5))
-    averages = Averages(memories, precisions, [View("", 1, 0, 3), View("", 1, 1, 5, True)])
+    averages = Averages(
+        memories, precisions, [View("", 1, 0, 3), View("", 1, 1, 5, "scan"), View("", 1, 3, 5, "fall")]
+    )
     found = np.concatenate(
         [averages.statistics(own) for own, _ in averages.in_steps(features, np.zeros((2, 5)))]
     )
@@ -49,7 +51,8 @@ def test_the_means_and_views_are_the_literal_ones(rng):
     for row, statistics in zip(features, found, strict=True):
         means += (row - means) / memories[:, None]
         squares = means**2 * precisions
-        assert np.allclose(statistics, np.c_[squares[:, :3].sum(axis=1), squares[:, 1:].max(axis=1)])
+        falls = (squares * (means < 0))[:, 3:].max(axis=1)
+        assert np.allclose(statistics, np.c_[squares[:, :3].sum(axis=1), squares[:, 1:].max(axis=1), falls])
 
 
 @pytest.mark.parametrize(("width", "rho"), [(1, 0), (6, 0), (3, 0.7)])
@@ -61,7 +64,7 @@ def test_false_alarms_come_as_seldom_as_stated(width, rho, rng):
         for stream in np.split(rows[2000:], 12):
             monitor.reset()
             runs.append(monitor.update(stream).alarm_row or 2400)
-    assert 150 < np.mean(runs) < (600 if rho else 400)
+    assert 150 < np.mean(runs) < (700 if rho else 400)
     assert np.mean(np.array(runs) < 20) < 0.2
 
 

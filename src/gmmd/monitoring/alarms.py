@@ -8,7 +8,7 @@ import numpy as np
 
 from gmmd.arrays import Floats
 from gmmd.data.schema import Role
-from gmmd.monitoring.features import View
+from gmmd.monitoring.features import SCAN, SUM, View
 from gmmd.monitoring.learning import Learned
 
 _MOST_COLUMNS, _DOUBT = 10, 0.2
@@ -34,8 +34,9 @@ def explained(learned: Learned, values: Floats, memory: int, view: View) -> tupl
     features *= np.sqrt(averages.precisions[memory] / (2 * averages.memories[memory] - 1))
     own = features[::-1, view.start : view.stop]
     usual, sums = own[: int(averages.memories[memory])].sum(axis=0), np.cumsum(own, axis=0)
-    sums = sums[:, [np.abs(usual).argmax()]] if view.is_scan else sums
-    # The likelihood ratio for a change of mean, without the rows' own squares, which favour no onset.
+    if view.rule != SUM:
+        sums = sums[:, [np.abs(usual).argmax() if view.rule == SCAN else usual.argmin()]]
+    # The likelihood ratio for a change of mean.
     gains = np.sum(sums**2, axis=1) / np.arange(1, len(sums) + 1)
     since = int(gains.argmax()) + 1
     return since, _changes(learned, features[-since:].sum(axis=0) / math.sqrt(since))

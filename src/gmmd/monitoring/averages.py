@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gmmd.arrays import Floats, largest
-from gmmd.monitoring.features import View
+from gmmd.monitoring.features import FALL, SCAN, View
 
 _STEP = 16  # rows whose means come from one product of matrices
 
@@ -52,17 +52,21 @@ class Averages:
         return members
 
     @cached_property
-    def _scans(self) -> list[tuple[int, slice]]:
-        return [
-            (place, slice(view.start, view.stop)) for place, view in enumerate(self.views) if view.is_scan
-        ]
+    def _spans(self) -> dict[str, list[tuple[int, slice]]]:
+        spans = [(view.rule, (place, slice(view.start, view.stop))) for place, view in enumerate(self.views)]
+        return {rule: [span for own, span in spans if own == rule] for rule in (SCAN, FALL)}
+
+    @cached_property
+    def _factors(self) -> Floats:
+        return np.asarray(-np.sqrt(self.precisions))
 
     def statistics(self, means: Floats) -> Floats:
         """Rows by memories by views. The means are overwritten."""
-        means *= means
-        means *= self.precisions.astype(means.dtype, copy=False)
-        squares = means.reshape(-1, means.shape[2])
-        found: Floats = squares @ self._members.astype(means.dtype, copy=False)
-        for place, span in self._scans:
-            found[:, place] = largest(squares[:, span])
+        means *= self._factors.astype(means.dtype, copy=False)
+        flat = means.reshape(-1, means.shape[2])
+        falls = [(place, np.maximum(largest(flat[:, span]), 0) ** 2) for place, span in self._spans[FALL]]
+        flat *= flat
+        found: Floats = flat @ self._members.astype(means.dtype, copy=False)
+        for place, own in (*falls, *((place, largest(flat[:, span])) for place, span in self._spans[SCAN])):
+            found[:, place] = own
         return found.reshape(len(means), len(self.memories), -1)

@@ -18,7 +18,7 @@ from gmmd.workers import Workers
 _FASTEST, _SLOWER, _MOST_MEMORIES = 4, 3.5, 5
 _EVENTS = 30  # false alarms that a simulation must hold, for their rate to be believed
 _SHORT_BLOCK = 8  # blocks up to this still mix freely
-FOR_FINDINGS = 0.1  # of the false alarms
+_AIM = 0.8  # of the stated rate, which leaves room for findings, and errs on the quiet side
 
 
 class Spacing(NamedTuple):
@@ -90,11 +90,14 @@ def calibrated(
     evidence = (
         threshold.evidence(statistics.reshape(-1, *statistics.shape[2:])).max(axis=1).reshape(-1, length)
     )
-    wanted = (1 - FOR_FINDINGS / 2) / run_length
+    wanted = _AIM / run_length
     height = _height(evidence, settling, wanted, is_slow * 6 / count)
     # The features' variances are estimates too, which thickens their tails as it does Student's t.
     rarity = math.log(run_length * len(views) / memories[0])
-    return averages, replace(threshold, height=height + 2 * rarity**2 * spacing.inflation / count)
+    margin = 2 * rarity**2 * spacing.inflation / count
+    # A run far longer than the reference will hold rows odder than any in it.
+    margin += 0.2 * math.log(max(run_length / count, 1))
+    return averages, replace(threshold, height=height + margin)
 
 
 def _means(averages: Averages, features: Floats) -> Iterator[Floats]:

@@ -18,6 +18,7 @@ from gmmd.embedding.space import ColumnSpace
 
 _LARGEST = 3.5  # of a score, so that one rare value cannot raise an alarm alone
 _AXES, _LEADING, _LANDMARKS, _PATTERNS = 32, 4, 64, (8, 24)
+SUM, SCAN, FALL = "sum", "scan", "fall"  # all features count together; the furthest from 0; the lowest
 _PAIRS = np.triu_indices(_LEADING)
 
 
@@ -26,7 +27,7 @@ class View(NamedTuple):
     weight: float
     start: int  # its features
     stop: int
-    is_scan: bool = False  # whether the strongest counts, rather than all together
+    rule: str = SUM
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ class FeatureMap:
         assert self.summaries is not None
         parts, summaries = self._parts(rows)
         ranked = self.summaries(summaries)
-        features = np.concatenate([*parts[:4], ranked[0], ranked[1, :, :1], *parts[4:]], axis=1)
+        features = np.concatenate([*parts[:2], ranked[1, :, :1], *parts[2:4], ranked[0], *parts[4:]], axis=1)
         if self.mean is not None and self.scale is not None:
             features -= self.mean
             features *= self.scale
@@ -161,18 +162,21 @@ class FeatureMap:
             ("the strength of the leading axis", 0.7),
             ("how far rows lie from the reference's", 0.5),
             ("how closely rows crowd the reference's", 0.5),
-            ("how evenly far rows lie from the centre", 0.5),
         ]
         if width == 1:
             singles = [("its location", 2), ("its spread", 1.5), ("its skew", 0.5), ("its tails", 0.5)]
-        for place, (detail, weight) in enumerate(singles, 2 * width):
+        for place, (detail, weight) in enumerate(singles, 2 * width + 1):
             yield View(detail, weight, place, place + 1)
         ends = np.cumsum(
             [2 * width + 11, axes, len(_PAIRS[0]), self.broad.shape[1], self.small.shape[1]]
         ).tolist()
+        # A square cannot fall far, so a fall needs a threshold of its own.
+        yield View(
+            "a column, or the rows' distance from the centre, varies less", 0.8, width, 2 * width + 1, FALL
+        )
         if width > 1:
-            yield View("one column's location", 1.2, 0, width, True)
-            yield View("one column's spread", 0.7, width, 2 * width, True)
+            yield View("one column's location", 1.2, 0, width, SCAN)
+            yield View("one column's spread", 0.7, width, 2 * width, SCAN)
             yield View("many columns move, each its own way", 3.0, 0, width)
             yield View("many columns widen or narrow, each its own way", 0.3, width, 2 * width)
             yield View("the mean moves, allowing for how the columns vary together", 1.0, *ends[0:2])

@@ -10,12 +10,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from gmmd.arrays import Floats, largest
 from gmmd.data.findings import Fault, Finding
 from gmmd.monitoring.alarms import Alarm, explained
-from gmmd.monitoring.calibration import FOR_FINDINGS
 from gmmd.monitoring.findings import WINDOWS, Seen, onset_of
 from gmmd.monitoring.learning import Learned
 from gmmd.monitoring.values import ABSENT, Piece
 
 _LONGEST, _SHORTEST = max(WINDOWS), min(WINDOWS)
+_FOR_FINDINGS = 0.1  # of the false alarms
 _MOST_FINDINGS, _POINTS = 1000, 512
 
 
@@ -101,7 +101,7 @@ class Stream:
         for width, step in WINDOWS.items() if first // _SHORTEST < self.rows // _SHORTEST else ():
             if (stop := (first // step + 1) * step) <= self.rows:
                 rows = self.kept[self.end - (self.rows - stop) - width : self.end]
-                level = min(FOR_FINDINGS * step / learned.run_length, 0.01) / len(WINDOWS)
+                level = min(_FOR_FINDINGS * step / learned.run_length, 0.01) / len(WINDOWS)
                 windows = sliding_window_view(rows, width, axis=0)[::step]
                 found += [(stop - 1 + own.window * step, own) for own in tallies.seen(windows, level)]
         known = {(own.column, own.kind) for own in self.findings} if found else set()
