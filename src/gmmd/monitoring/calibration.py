@@ -17,7 +17,6 @@ from gmmd.workers import Workers
 
 _FASTEST, _SLOWER, _MOST_MEMORIES = 4, 3.5, 5
 _EVENTS = 30  # false alarms that a simulation must hold, for their rate to be believed
-_SHORT_BLOCK = 8  # blocks up to this still mix freely
 _AIM = 0.8  # of the stated rate, which leaves room for findings, and errs on the quiet side
 
 
@@ -30,14 +29,17 @@ class Spacing(NamedTuple):
 
 @dataclass(frozen=True)
 class Threshold:
-    """Each view's statistic, times its slope and less its offset, is about −log p. The largest raises the alarm."""
+    """A statistic to the power, times its slope and less its offset, is about −log p. The largest raises the alarm."""
 
     slopes: Floats  # memories by views
     offsets: Floats
+    power: float
     height: float
 
     def evidence(self, statistics: Floats) -> Floats:
         """Rows by memories and views together. The statistics are overwritten."""
+        if self.power != 1:
+            statistics **= self.power
         statistics *= self.slopes
         statistics -= self.offsets
         return statistics.reshape(len(statistics), -1)
@@ -51,7 +53,7 @@ def calibrated(
     seed: list[int],
     workers: Workers,
 ) -> tuple[Averages, Threshold]:
-    count, is_slow = len(features), spacing.block > _SHORT_BLOCK
+    count, is_slow = len(features), spacing.inflation > 1
     memories = max(_FASTEST, spacing.inflation / 2) * _SLOWER ** np.arange(_MOST_MEMORIES)
     memories = memories[: max(1, np.count_nonzero(memories <= min(count / 10, run_length / 7)))]
     variances = np.outer(1 / (2 * memories - 1), np.ones(features.shape[1]))
@@ -86,7 +88,8 @@ def calibrated(
 
     # Long blocks show little that the reference did not, so their far tail is not believed.
     rarest = np.maximum(is_slow * 4 * (memories + spacing.inflation) / count, 0.001).clip(max=0.03)
-    threshold = _on_one_scale(statistics[:, settling:], views, rarest)
+    # A few odd stretches rule a mean of dependent rows, so its tail is exponential rather than normal.
+    threshold = _on_one_scale(statistics[:, settling:], views, rarest, 0.5 if is_slow else 1.0)
     evidence = (
         threshold.evidence(statistics.reshape(-1, *statistics.shape[2:])).max(axis=1).reshape(-1, length)
     )
@@ -96,7 +99,7 @@ def calibrated(
     rarity = math.log(run_length * len(views) / memories[0])
     margin = 2 * rarity**2 * spacing.inflation / count
     # A run far longer than the reference will hold rows odder than any in it.
-    margin += 0.2 * math.log(max(run_length / count, 1))
+    margin += (0.5 if is_slow else 0.2) * math.log(max(run_length / count, 1))
     return averages, replace(threshold, height=height + margin)
 
 
@@ -123,15 +126,17 @@ def _reordered(count: int, block: int, rng: np.random.Generator) -> Ints:
     return np.asarray((order[order < count] + rng.integers(count)) % count)
 
 
-def _on_one_scale(statistics: Floats, views: list[View], rarest: Floats) -> Threshold:
+def _on_one_scale(statistics: Floats, views: list[View], rarest: Floats, power: float) -> Threshold:
     """An exponential tail through two quantiles of each statistic."""
     weights, found = np.array([view.weight for view in views]), []
     for own, share in zip(np.moveaxis(statistics[:, ::2], 2, 0), rarest.tolist(), strict=True):
-        low, high = np.quantile(own.reshape(-1, len(views)).T.copy(), [1 - 10 * share, 1 - share], axis=1)
-        slope = ratio(math.log(10), np.where(high > 1e-9, np.maximum(high - low, 0.02 * high), 0))
+        low, high = (
+            np.quantile(own.reshape(-1, len(views)).T.copy(), [1 - 10 * share, 1 - share], axis=1) ** power
+        )
+        slope = ratio(math.log(10), np.where(high > 1e-4, np.maximum(high - low, 0.02 * high), 0))
         found.append((slope, np.where(slope > 0, slope * high + math.log(share) - np.log(weights), 0)))
     slopes, offsets = map(np.array, zip(*found, strict=True))
-    return Threshold(slopes.astype(float), offsets.astype(float), 0.0)
+    return Threshold(slopes.astype(float), offsets.astype(float), power, 0.0)
 
 
 def _height(evidence: Floats, settling: int, wanted: float, least: float) -> float:

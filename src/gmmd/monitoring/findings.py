@@ -52,13 +52,12 @@ class Tallies:
 
     schema: Schema
     reference: Floats
-    bursts: (
-        Floats  # kinds by columns: how much more the reference's own windows vary than independent rows would
-    )
+    bursts: Floats  # kinds by columns: how much more the reference's windows vary than independent rows would
+    inflation: float  # the reference's rows for each effective one
 
     @classmethod
-    def fit(cls, schema: Schema, reference: Floats, is_dependent: bool) -> Self:
-        found = cls(schema, reference, np.ones((len(KINDS), reference.shape[1])))
+    def fit(cls, schema: Schema, reference: Floats, inflation: float) -> Self:
+        found = cls(schema, reference, np.ones((len(KINDS), reference.shape[1])), inflation)
         bursts, some = found.bursts.copy(), reference[-65_536:]
         for width in (own for own in WINDOWS if 3 * own <= len(some)):
             windows = some[: len(some) // width * width].reshape(-1, width, some.shape[1]).transpose(0, 2, 1)
@@ -73,7 +72,7 @@ class Tallies:
                     )
                 )
                 rise = noise.mean(axis=0) * (1 + 8 / len(windows))
-                np.maximum(burst, rise * is_dependent, out=burst)
+                np.maximum(burst, rise * (inflation > 1), out=burst)
             for seen in found._spikes(windows, 6.0, is_own=True) if width > min(WINDOWS) else ():
                 bursts[2, seen.place] = max(bursts[2, seen.place], seen.evidence / 6)
         return replace(found, bursts=bursts)
@@ -153,6 +152,11 @@ class Tallies:
             )
             at = np.flatnonzero(stands_out & np.isfinite(values))
             evidence = _evidence(1.0 * ties[at], rows[at], others[at], other_rows[at]) / self.bursts[2, place]
+            if (
+                tied and self.inflation > 1 and not is_own
+            ):  # a rounded series can linger at any value in its reach
+                low, high = self._sorted[place][0][[0, len(self.reference) - 1 - int(self._counts[0][place])]]
+                evidence /= np.where(np.abs(values[at] - (low + high) / 2) <= high - low, self.inflation, 1)
             evidence -= math.log(tied + 2)
             for j, size in zip(
                 at[evidence > least].tolist(), evidence[evidence > least].tolist(), strict=True

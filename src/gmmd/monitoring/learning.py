@@ -57,7 +57,7 @@ class Learned:
 
     @cached_property
     def tallies(self) -> Tallies:
-        return Tallies(self.schema, self.reference, self.bursts)
+        return Tallies(self.schema, self.reference, self.bursts, self.dependence.inflation)
 
 
 def learned_from(data: Any, run_length: float, seed: int, workers: Workers, **reading: Any) -> Learned:
@@ -80,12 +80,12 @@ def learned_from(data: Any, run_length: float, seed: int, workers: Workers, **re
     features, held_out = FeatureMap.fit(rows, schema.role == Role.NUMBER, fitted)
     block = min(2 * dependence.shown, len(held_out) / 12) if dependence.shown else 0
     block = max(block, min(2 * dependence.suspected, 8), 1)
-    spacing = Spacing(int(block), dependence.inflation if dependence.shown else 1.0)
+    spacing = Spacing(int(block), dependence.inflation)
     averages, threshold = calibrated(
         held_out, features.views(), spacing, run_length, [Draw.CALIBRATION, seed], workers
     )
     values = values_of(schema, rows)
-    bursts = Tallies.fit(schema, values, dependence.shown > 0).bursts
+    bursts = Tallies.fit(schema, values, dependence.inflation).bursts
     time = samples.times.name if samples.times else None
     scales = space.factor, space.median
     return Learned(
@@ -148,4 +148,7 @@ def _dependence(rows: HeldRows, space: ColumnSpace, schema: Schema, seed: int) -
             f"give {pasted({'time': False})}. Otherwise use a longer reference{way}.",
             **({"column": name} if name else {}),
         )
-    return found._replace(feature=None if column is None else int(schema.source[column]))
+    return found._replace(
+        inflation=found.inflation if found.shown else 1.0,
+        feature=None if column is None else int(schema.source[column]),
+    )

@@ -67,6 +67,7 @@ def _packed(contents: Contents) -> tuple[dict[str, Any], dict[str, Any]]:
         "schema": learned.schema.to_dict(),
         "dependence": learned.dependence._asdict(),
         "views": [view._asdict() for view in learned.averages.views],
+        "power": learned.threshold.power,
         "height": learned.threshold.height,
         "rows": stream.rows,
         "evidence": stream.evidence,
@@ -95,7 +96,7 @@ def _unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> Contents:
         inverse=arrays["inverse"],
         features=FeatureMap(**parts),
         averages=Averages(arrays["memories"], arrays["precisions"], [View(**own) for own in header["views"]]),
-        threshold=Threshold(arrays["slopes"], arrays["offsets"], header["height"]),
+        threshold=Threshold(arrays["slopes"], arrays["offsets"], header["power"], header["height"]),
         bursts=arrays["bursts"],
         **{name: header[name] for name in _FACTS},
     )
