@@ -34,6 +34,12 @@ def test_a_steady_series_is_seldom_called_different(rng):
     assert called[1] >= 25
 
 
+def test_many_stretches_of_a_steady_series(rng):
+    groups = np.arange(1500) // 60
+    results = [gmmd.compare(wandering(rng, 1500, 10, 0.5), groups, time=True, **QUICK) for _ in range(12)]
+    assert sum(own.pvalue <= 0.05 for own in results) <= 2
+
+
 def test_a_real_change_is_found_with_its_column_and_its_effect(rng):
     frame = months(rng, 1500)
     frame.loc[1500:, "x1"] += 1
@@ -227,10 +233,10 @@ def test_scans_leave_out_neighbours_as_matrices_do(is_shuffled, rng):
     far = np.abs(np.arange(12) - np.arange(12)[:, None]) > 1
     for feature, found in zip(features[0].T, redraws.squares(drawn, features).T, strict=True):
         matrix, lengths = np.outer(feature, feature), redraws.lengths
-        slope = matrix[far] @ lengths[far] / (lengths[far] @ lengths[far])
+        slope = matrix[~far].sum() / lengths[~far].sum()
         matrix = np.where(far | np.eye(12, dtype=bool), matrix, slope * lengths)
-        assert found == pytest.approx(np.einsum("ri,ij,rj->r", drawn[0], matrix, drawn[0]), abs=2e-3)
-        assert redraws.apart(np.outer(feature, feature)) == pytest.approx(matrix, abs=2e-4)
+        assert found == pytest.approx(np.einsum("ri,ij,rj->r", drawn[0], matrix, drawn[0]))
+        assert redraws.apart(np.outer(feature, feature)) == pytest.approx(matrix)
 
 
 def test_the_effect_ignores_whatever_neighbours_share(rng):

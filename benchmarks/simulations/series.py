@@ -55,6 +55,8 @@ STEADY: dict[str, tuple[Maker, tuple[int, ...], int]] = {
     "AR 0.9 in one of 20 col., 2 × 475": (partial(series.one_slow_column, 0.9), (475, 475), 20),
     "AR 0.5, 2,000 + 75, 5 col.": (AR[0.5], (2000, 75), 5),
     "AR 0.5, 6 × 75, 5 col.": (AR[0.5], (75,) * 6, 5),
+    "AR 0.8, 12 × 225, 5 col.": (AR[0.8], (225,) * 12, 5),
+    "AR 0.5, 40 × 75, 10 col.": (AR[0.5], (75,) * 40, 10),
     "daily cycle, hourly, 31 + 28 days, 3 col.": (partial(series.daily_cycle, 24), (744, 672), 3),
     "daily cycle, 2 × 7.3 days of 144, 3 col.": (partial(series.daily_cycle, 144), (1050, 1050), 3),
     "day effects 1, 2 × 14 days of 50, 3 col.": (partial(series.day_effects, 50, 1), (700, 700), 3),

@@ -36,7 +36,7 @@ def ask_of_subjects(samples: Samples, options: Options) -> list[str]:
             continue
         if pvalue <= _SUBJECT_LEVEL / len(columns):
             raise _subjects_question(
-                samples.groups, subjects, pvalue, [own.name for own in columns if own is not subjects]
+                samples, subjects, pvalue, [own.name for own in columns if own is not subjects]
             )
         notes.append(f"{subjects.name} (p = {pvalue:.2g})")
     return notes
@@ -86,7 +86,8 @@ def _with_company(subjects: Ints, cell_of: Ints) -> Ints:
     return subjects[np.bincount(cell_of[subjects])[cell_of[subjects]] > 1]
 
 
-def _subjects_question(groups: Factor, subjects: Factor, pvalue: float, others: list[Any]) -> InputError:
+def _subjects_question(samples: Samples, subjects: Factor, pvalue: float, others: list[Any]) -> InputError:
+    groups = samples.groups
     name, count, split = subjects.name, _count(subjects), combine([subjects, groups])
     known = np.flatnonzero(split.codes >= 0)
     counts = groups.taken(known[np.unique(split.codes[known], return_index=True)[1]]).sizes()
@@ -94,6 +95,7 @@ def _subjects_question(groups: Factor, subjects: Factor, pvalue: float, others: 
     is_nested = counts.sum() == count
     advice: dict[str, Any] = {"clusters": name if is_nested else [name, *str(groups.name).split(" / ")]}
     advice |= {"groups": enough} if len(enough) < len(counts) else {}
+    advice |= {"time": False} if samples.times and not samples.times.is_default else {}
     way = f"To compare whole subjects{'' if is_nested else ', split by group'}, give {pasted(advice)}."
     if len(enough) < 2:
         way, advice = (

@@ -3,12 +3,16 @@
 They are the components of Neyman's smooth test. See docs/methods.md, The default test.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from gmmd.arrays import Floats, Ints, as_dense, is_sparse, ratio, slices
 from gmmd.embedding.scaling import column_blocks
 from gmmd.embedding.space import ColumnSpace
 from gmmd.geometry.binned import Binned
+
+_FAR, _FAR_BELOW, _KNEE = np.array(1e9), np.array(-1e9), np.array(1.5, np.float32)
 
 
 class RankScores:
@@ -55,15 +59,22 @@ class RankScores:
 
 def cells_of(block: Floats, centre: Floats, inverse: Floats, half: int) -> Ints:
     """Each value's row in the flattened table of these columns. Saved monitors hold such tables."""
+    factor, offset, starts = _constants(half, block.shape[1])
     z = block - centre
     z *= inverse
-    z = np.maximum(np.minimum(z, 1e9, out=z), -1e9, out=z).astype(np.float32)
-    z /= np.abs(z) + np.float32(1.5)
-    z *= half
-    z += half + 0.5
+    z = np.maximum(np.minimum(z, _FAR, out=z), _FAR_BELOW, out=z).astype(np.float32)
+    z /= np.abs(z) + _KNEE
+    z *= factor
+    z += offset
     cells: Ints = z.astype(np.intp)
-    cells += np.arange(0, (2 * half + 1) * block.shape[1], 2 * half + 1)
+    cells += starts
     return cells
+
+
+@lru_cache(16)
+def _constants(half: int, width: int) -> tuple[Floats, Floats, Ints]:
+    """As arrays, which NumPy takes in half the time of numbers. That tells on single rows."""
+    return np.array(half, np.float32), np.array(half + 0.5, np.float32), (2 * half + 1) * np.arange(width)
 
 
 def _score_table(counts: Ints, degrees: int) -> Floats:

@@ -7,8 +7,10 @@ import numpy as np
 
 from gmmd.arrays import Floats
 from gmmd.data.schema import Schema
+from gmmd.design.blocks import MOST_UNITS
 from gmmd.engine.passes import Passes
 from gmmd.errors import bad_option
+from gmmd.explain.adjusted import UnitSums
 from gmmd.explain.columns import TERM_WEIGHTS, column_scores
 from gmmd.explain.effects import Effect
 from gmmd.explain.in_time import ByBlock
@@ -63,15 +65,13 @@ def _effects(passes: Passes, schema: Schema | None, effect: Effect) -> Iterator[
     else:
         in_time = groups_adjusted(passes)
         assert isinstance(in_time, ByBlock)
-        # Each unit is its own bin, in its own place.
-        passes = replace(in_time.passes, design=replace(in_time.passes.design, stratum=None))
-        group, binning = passes.design.group.astype(np.intp), in_time.sums.binning
-        bins = replace(binning.bins, group=group, n_groups=passes.design.n_groups)
-        summary = replace(in_time.sums.summary, bins=bins)
-        vars(passes).update(binning=replace(binning, bins=bins), summary=summary)
+        # With so many bins, each unit has its own.
+        design = replace(in_time.passes.design, stratum=None)
+        passes = replace(in_time.passes, design=design, target_bins=MOST_UNITS)
+        summary, seat = passes.summary, UnitSums(passes, is_shared=True).seat
 
         def between_bins(sums: Floats) -> Uncertainty:
-            return in_time.measured(sums)[0]
+            return in_time.measured(sums[np.ix_(seat, seat)])[0]
 
     for view in plan.kernel_views[1:]:
         yield view.name, between_bins(summary.tested(view.source)[0])

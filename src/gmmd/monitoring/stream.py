@@ -31,7 +31,8 @@ class Trace:
         while self.rows + len(evidence) > self.step * _POINTS:
             self.heights = np.r_[self.heights.reshape(-1, 2).max(axis=1), np.zeros(_POINTS // 2)]
             self.step *= 2
-        np.maximum.at(self.heights, np.arange(self.rows, self.rows + len(evidence)) // self.step, evidence)
+        places = np.arange(self.rows, self.rows + len(evidence))
+        np.maximum.at(self.heights, places // self.step, evidence)
         self.rows += len(evidence)
 
 

@@ -7,6 +7,7 @@ not there at all.
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from gmmd.io.opening import Opener
 from gmmd.workers import Workers
 
 BLANK, ODD, ABSENT = math.nan, math.inf, -math.inf
-_FEW_ROWS, _CELLS = 8, 1 << 21
+_FEW_ROWS, _JOINED, _CELLS = 8, 1024, 1 << 21
 _PLAIN = Notation()
 
 
@@ -87,7 +88,7 @@ class Reader:
                     yield Piece(values)
                 return
         if (records := self._records(data)) is not None:
-            yield from records
+            yield from _joined(records)
         elif not (hasattr(data, "__len__") and not isinstance(data, str) and _is_empty(data)):
             yield from self.of_table(schema.table_of(data, Opener(Workers())))
 
@@ -210,6 +211,13 @@ class Reader:
             if (counts := np.bincount(labels[labels >= 0], minlength=len(codes)) * is_unseen).any():
                 examples[place] = str(factor.labels[int(counts.argmax())])
         return values, examples
+
+
+def _joined(rows: Iterator[Piece]) -> Iterator[Piece]:
+    """Single rows, with those that have nothing to report as one piece."""
+    for is_plain, alike in groupby(rows, lambda own: not (own.findings or own.examples)):
+        while some := list(islice(alike, _JOINED if is_plain else 1)):
+            yield Piece(np.concatenate([own.values for own in some])) if len(some) > 1 else some[0]
 
 
 def values_of(schema: Schema, rows: Floats) -> Floats:

@@ -13,6 +13,7 @@ from gmmd.arrays import Floats, Mask, ratio
 # Normal scores that a rise in variance must reach. A suspicion only lengthens the blocks.
 _SUSPECTED, _SHOWN = 1.65, 3.5
 _TOLERATED = 0.2  # the share by which the variance may still rise beyond a block
+_CAUTION = 1.6  # the last of a rise is too small to be seen
 _LEAST_WINDOWS = 6
 _OVERLAP = 1.4  # what overlapping windows are worth, against separate ones
 
@@ -96,7 +97,9 @@ def dependence_of(series: Series) -> Dependence:
         inflation = float(alike.mean(axis=1).max())
     inflation *= 1 + shown * _TOLERATED / 2  # for what lies beyond a block
     feature = int(varies[slowest]) if stands_out else None
-    return Dependence(float(max(surely, 1)) * shown, float(suspected), max(inflation, 1.0), feature)
+    return Dependence(
+        float(max(surely, 1)) * shown, float(suspected) * _CAUTION, max(inflation, 1.0), feature
+    )
 
 
 def _rises(rise: Floats, inverse: Floats, together: float) -> list[tuple[float, float, float]]:

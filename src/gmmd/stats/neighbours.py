@@ -14,7 +14,7 @@ _LEFT_OVER = 1.1  # what the dependence that blocks tolerate adds to a sum's var
 
 
 class OfBlocks(OfUnits):
-    """Its parts are the blocks. A product of neighbours is replaced by what the other pairs lead one to expect."""
+    """Its parts are the blocks. A product of neighbours is replaced by what centring alone would give."""
 
     def __init__(self, contrast: Contrast, block: Ints, is_shuffled: bool) -> None:
         places, part = np.unique_inverse(block)
@@ -23,20 +23,22 @@ class OfBlocks(OfUnits):
         else:
             super().__init__(contrast, part)
         self.first = np.flatnonzero(np.diff(places) == 1)
-        self.near = self.lengths[self.first, self.first + 1]
-        self.far = self.lengths * (np.abs(places - places[:, None]) > 1)
-        self.far *= ratio(1.0, float(np.vdot(self.far, self.far)) + 1e-3 * float(self.near @ self.near))
+        near = self.lengths[self.first, self.first + 1]
+        # The noise is judged from each block with itself and its neighbours, and so not from the tested pairs.
+        noise = np.trace(self.lengths) + 2 * near.sum()
+        self.expected = near / max(noise, 0.1 * np.trace(self.lengths), 1e-300)
 
     def apart(self, matrix: Floats) -> Floats:
         first = self.first
-        matrix[first, first + 1] = matrix[first + 1, first] = np.vdot(matrix, self.far) * self.near
+        noise = np.trace(matrix) + 2 * matrix[first, first + 1].sum()
+        matrix[first, first + 1] = matrix[first + 1, first] = noise * self.expected
         return matrix
 
     def squares(self, combinations: Floats, features: Floats) -> Floats:
-        first, dtype = self.first, features.dtype
-        expected = np.einsum("lij,lij->j", self.far.astype(dtype) @ features, features)
+        first = self.first
         excess = np.einsum("lij,lij->ij", features[:, first], features[:, first + 1])
-        excess -= np.outer(self.near.astype(dtype), expected)
+        noise = np.einsum("lij,lij->j", features, features) + 2 * excess.sum(axis=0)
+        excess -= np.outer(self.expected.astype(features.dtype), noise)
         together = np.einsum("lri,lri->ri", combinations[:, :, first], combinations[:, :, first + 1])
         return np.asarray(super().squares(combinations, features) - 2 * together @ excess)
 
