@@ -157,6 +157,8 @@ FAULTS = [
     ("plan", "blanks", lambda rows: some(rows, "plan", None, 10)),
     ("plan", "unseen", lambda rows: some(rows, "plan", "gold", 20)),
     ("version", "unseen", lambda rows: rows.assign(version=3.0)),
+    ("amount", "range", lambda rows: rows.eval("amount = amount * 1000")),
+    ("amount", "spike", lambda rows: some(rows, "amount", 1.0, 10)),
     ("amount", "spike", lambda rows: some(rows, "amount", -999, 20)),
     ("items", "spike", lambda rows: some(rows, "items", -1, 20)),
 ]
@@ -244,6 +246,33 @@ def test_a_sorted_reference_is_asked_about(rng):
     with pytest.raises(gmmd.InputError, match=r"'amount' moves so slowly.*time=False"):
         gmmd.Monitor(frame)
     assert not gmmd.Monitor(frame, NEVER, time=False).update(orders(rng, 500)).alarm
+
+
+def test_columns_that_wander_are_named_together_and_keep_their_findings(rng):
+    def weather(start):
+        days = np.arange(start, start + 1000)
+        return pd.DataFrame(rng.normal(size=(1000, 3)), columns=["heat", "dew", "wind"]) + np.outer(
+            np.sin(days / 600), [9, 7, 0]
+        )
+
+    with pytest.raises(gmmd.InputError) as caught:
+        gmmd.Monitor(weather(0))
+    assert sorted(caught.value.fields["advice"]["faults_only"]) == ["dew", "heat"]
+    monitor = gmmd.Monitor(weather(0), NEVER, **caught.value.fields["advice"])
+    assert not monitor.update(weather(1000)).alarm
+    assert monitor.check(weather(1000)).schema.names == ["wind"]
+    assert monitor.update(some(weather(1000), "heat", -999, 10)).changes == {"heat": "spike"}
+
+
+def test_a_category_with_thousands_of_levels_is_steady(rng):
+    rows = pd.DataFrame(
+        {"sku": [f"s{own}x" for own in rng.integers(1500, size=20_000)], "size": rng.random(20_000)}
+    )
+    monitor = gmmd.Monitor(rows[:10_000], 10**6, include="sku")
+    assert not monitor.update(rows[10_000:]).alarm
+    result = monitor.check(rows[10_000:], n_resamples=199)
+    assert result.pvalue > 0.01
+    assert not result.findings
 
 
 def test_a_constant_reference(rng):

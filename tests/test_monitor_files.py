@@ -130,6 +130,13 @@ def test_a_bad_file_among_several_changes_nothing(saved):
     assert gmmd.Monitor.load(saved).state.rows == 0
 
 
+def test_a_quiet_day_is_no_fault(saved):
+    Path("quiet.csv").write_text("x,y,kind\n")
+    pd.read_csv("steady.csv")[:0].to_parquet("quiet.parquet")
+    assert main(["monitor", "update", "state", "quiet.csv", "steady.csv", "quiet.parquet"]) == 0
+    assert gmmd.Monitor.load(saved).state.rows == 300
+
+
 def test_the_command_from_fit_to_report(saved, capsys):
     def run(*words):
         return main(["monitor", *words, "--json"]), json.loads(capsys.readouterr().out)

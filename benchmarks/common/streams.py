@@ -46,6 +46,13 @@ def mixed(rows: int, rng: Generator) -> pd.DataFrame:
     )
 
 
+def wide_tail(rows: int, rng: Generator) -> pd.DataFrame:
+    """Thousands of products, most of them rare."""
+    return pd.DataFrame(
+        {"product": [f"p{own}x" for own in rng.zipf(1.2, rows) % 5000], "price": rng.lognormal(size=rows)}
+    )
+
+
 def _changed(
     change: Callable[[np.ndarray, Generator], np.ndarray], width: int, rows: int, rng: Generator
 ) -> np.ndarray:

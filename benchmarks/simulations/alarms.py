@@ -23,6 +23,7 @@ STEADY: dict[str, Draw] = {
     "20 col.": partial(streams.normal, 20),
     "768 col.": partial(streams.embeddings, 768),
     "mixed": streams.mixed,
+    "many categories": streams.wide_tail,
 }
 DEPENDENT = {
     "AR 0.5, 1 col.": (AR[0.5], 1),
@@ -201,6 +202,7 @@ def run(bench: Bench) -> None:
     with bench.table("Steady batches", "Rows", "p at most 0.05", "Any finding") as table:
         draws = {
             "mixed": streams.mixed,
+            "many categories": streams.wide_tail,
             "100 col.": partial(streams.embeddings, 100),
             "AR 0.8, rounded": partial(_of_series, AR[0.8], 5, 1),
             "day effects, whole numbers": partial(_of_series, partial(series.day_effects, 24, 1), 3, 0),

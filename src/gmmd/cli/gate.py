@@ -57,7 +57,13 @@ def gate(result: Result, options: Namespace) -> Gate:
         raise bad_design(
             f"--fail-below cannot fire, since the series is too short to tell: {of_time(result)}."
         )
-    if (floor := result.significance.floor) is not None and floor > alpha:
+    if (floor := result.significance.floor or 0) > alpha and result.fixed is not None and result.time:
+        raise bad_option(
+            f"The batch has no findings, and its test cannot reach --fail-below {alpha:g}: the reference moves slowly, "
+            f"and among {result.time.blocks:,} blocks of time the smallest p is {floor:.3g}. Use a longer batch or "
+            "a larger ALPHA, fit the slow columns as --faults-only, or let `gmmd monitor update` raise the alarms."
+        )
+    if floor > alpha:
         raise bad_option(
             f"--fail-below {alpha:g} could never fire: the smallest p that these groups and their design "
             f"allow is {floor:.3g}. Use more rows or a larger ALPHA."

@@ -34,7 +34,9 @@ def _fit(options: Namespace) -> tuple[str, int]:
     check_target(options.state)
     own = given(options, "run_length", "na_values", "threads") | settings.time(options)
     fit = partial(Monitor, settings.files(options), rng=options.seed or 0, **own)
-    monitor = names.with_names(fit, given(options, "columns", "include", "exclude"), options.files)
+    monitor = names.with_names(
+        fit, given(options, "columns", "include", "exclude", "faults_only"), options.files
+    )
     monitor.save(options.state)
     return _shown(options, monitor.to_dict(), monitor), RAN
 

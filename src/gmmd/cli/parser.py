@@ -91,6 +91,12 @@ def _monitor(actions: Any) -> None:
     add = fit.add_argument
     add("--run-length", type=float, metavar="ROWS", help="the mean between false alarms (default: 10000)")
     _columns(add)
+    add(
+        "--faults-only",
+        action="append",
+        metavar="NAME",
+        help="columns that may wander, and only have findings",
+    )
     _time(add, "the column that orders the reference (default: a date, or the rows' own order)")
     add("--seed", type=int, metavar="N", help="default: 0")
 

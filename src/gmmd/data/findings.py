@@ -11,6 +11,7 @@ class Fault(StrEnum):
     WORDS = "words"
     BLANKS = "blanks"
     UNSEEN = "unseen"
+    RANGE = "range"
     SPIKE = "spike"
 
 

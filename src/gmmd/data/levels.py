@@ -1,7 +1,7 @@
 """A category's levels: one for each meaning, and one for all that are too rare to tell anything."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 
 from gmmd.data.census import LEAST_SHARE
 from gmmd.data.factors import in_order
@@ -29,5 +29,5 @@ def levels_of(counts: Mapping[str, int], rows: int, wide: int = 1) -> tuple[list
     return [*in_order(kept), RARE], spelling
 
 
-def has_many(counts: Mapping[str, int]) -> bool:
+def has_many(counts: Sized) -> bool:
     return len(counts) > _MANY

@@ -78,7 +78,7 @@ class Table:
         if self.length == start:
             is_alone = len(self.parts) == 1
             fault = f"There are no rows in {part.title}." if is_alone else f"Group {label!r} has no rows."
-            raise InputError(fault)
+            raise InputError(fault, no_rows=True)
 
     def read(self, columns: Any) -> Chunks:
         """These columns, with the rows as they came on the first pass."""

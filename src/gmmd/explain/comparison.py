@@ -227,8 +227,15 @@ class Comparison:
             note = f"P-values by {by}, adjusted by {ADJUSTMENTS[adjust]}."
             if not all(math.isnan(row.low) for row in rows):
                 note += f" Each {100 * level:g}% interval stands alone."
-            self._tables[key] = Table(rows, note, self.inputs)
+            self._tables[key] = Table(rows, self._noted(note), self.inputs)
         return self._tables[key]
+
+    def _noted(self, note: str) -> str:
+        return (
+            "The series is too short to tell, so every p is 1."
+            if self.time and self.time.is_too_short
+            else note
+        )
 
     def dispersion(self) -> Dispersion:
         """Whether the groups differ in spread about their own centres (PERMDISP)."""
@@ -254,7 +261,7 @@ class Comparison:
             rounds = self.method.rounds(len(self._columns().names))
             rows = tuple(column_tests(self.passes, self._columns(), rounds, adjust))
             note = f"Each column alone, on its ranks. P-values by permutation, adjusted by {ADJUSTMENTS[adjust]}."
-            self._tables[adjust] = Table(rows, note, self.inputs)
+            self._tables[adjust] = Table(rows, self._noted(note), self.inputs)
         return self._tables[adjust]
 
     @one_blas_thread()

@@ -89,7 +89,7 @@ class _Grid:
         self.sep, records = self.text.first_records(file.sep, file.header)
         self.header = find_header(records, file.header, self.title)
         if not self.header.data:
-            raise InputError(f"{self.title} has column names but no rows.")
+            raise InputError(f"{self.title} has column names but no rows.", no_rows=True)
         self.width, self.skip = self.header.width, self.header.data[0].line - 1
         check_limit("columns", self.width)
         self._check_widths(self.header.data[:-1] or self.header.data)

@@ -29,7 +29,7 @@ def explained(learned: Learned, values: Floats, memory: int, view: View) -> tupl
     """For an alarm at the last of these rows: the place among them of its onset, and the changes since."""
     averages = learned.averages
     values = values[-int(max(12 * averages.memories[memory], 256)) :]
-    features = learned.features(learned.reader.encoded(values))
+    features = learned.features(learned.encoder(values))
     # A long sum of a slow feature varies more than one of independent rows.
     features *= np.sqrt(averages.precisions[memory] / (2 * averages.memories[memory] - 1))
     own = features[::-1, view.start : view.stop]
@@ -45,7 +45,7 @@ def explained(learned: Learned, values: Floats, memory: int, view: View) -> tupl
 def _changes(learned: Learned, scores: Floats) -> dict[str, str]:
     from statistics import NormalDist
 
-    schema = learned.schema
+    schema = learned.encoder.schema
     width = len(schema.source)
     scores = scores[: 2 * width] * np.repeat([1, 0.8], width)  # squares have longer tails
     ranked, clear = np.argsort(-np.abs(scores)), NormalDist().inv_cdf(1 - _DOUBT / (4 * width))

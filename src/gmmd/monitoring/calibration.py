@@ -12,7 +12,7 @@ import numpy as np
 
 from gmmd.arrays import Floats, Ints, ratio
 from gmmd.monitoring.averages import Averages
-from gmmd.monitoring.features import View
+from gmmd.monitoring.features import FALL, View
 from gmmd.workers import Workers
 
 _FASTEST, _SLOWER, _MOST_MEMORIES = 4, 3.5, 5
@@ -129,11 +129,13 @@ def _reordered(count: int, block: int, rng: np.random.Generator) -> Ints:
 def _on_one_scale(statistics: Floats, views: list[View], rarest: Floats, power: float) -> Threshold:
     """An exponential tail through two quantiles of each statistic."""
     weights, found = np.array([view.weight for view in views]), []
+    # A view that hardly varies in the reference must not take one odd row for a change.
+    least = np.array([1 / 3 if view.rule == FALL else 1 for view in views]) * (1 if power == 1 else 0.4)
     for own, share in zip(np.moveaxis(statistics[:, ::2], 2, 0), rarest.tolist(), strict=True):
         low, high = (
             np.quantile(own.reshape(-1, len(views)).T.copy(), [1 - 10 * share, 1 - share], axis=1) ** power
         )
-        slope = ratio(math.log(10), np.where(high > 1e-4, np.maximum(high - low, 0.02 * high), 0))
+        slope = ratio(math.log(10), np.where(high > 1e-4, np.maximum(high - low, least), 0))
         found.append((slope, np.where(slope > 0, slope * high + math.log(share) - np.log(weights), 0)))
     slopes, offsets = map(np.array, zip(*found, strict=True))
     return Threshold(slopes.astype(float), offsets.astype(float), power, 0.0)

@@ -14,6 +14,7 @@ from gmmd.design.blocks import BLOCKS, Blocks, Timeline
 from gmmd.design.design import Design
 from gmmd.embedding.plan import plan_for
 from gmmd.embedding.space import ColumnSpace
+from gmmd.engine.engines import Features
 from gmmd.errors import bad_groups
 from gmmd.explain.effects import effect_of
 from gmmd.explain.testing import significance_of
@@ -29,6 +30,8 @@ from gmmd.preparing import passes_for
 from gmmd.result import Result
 
 LEVEL = 0.01  # the chance of any finding in a steady batch
+_EXACT_ROWS = 8192  # checks are many, so they turn to linear time sooner
+_TIMES_THE_BATCH, _REFERENCE_ROWS = 20, 50_000  # more of the reference would add next to nothing
 
 
 def checked(learned: Learned, batch: Any, options: Options) -> Result:
@@ -36,7 +39,9 @@ def checked(learned: Learned, batch: Any, options: Options) -> Result:
     table = schema.table_of(batch, opener)
     if table.length < 2:
         raise bad_groups("A check needs at least two rows. A monitor's `update` takes them one at a time.")
-    check_limit("cells in a monitor", table.length * len(schema.source))
+    check_limit(
+        "cells in a monitor", table.length * max(len(schema.names), len(learned.encoder.schema.source))
+    )
     pieces = list(learned.reader.of_table(table))
     values = np.concatenate([own.values for own in pieces])
     if learned.time and (times := times_in(table, learned.time)) is not None:
@@ -48,10 +53,10 @@ def checked(learned: Learned, batch: Any, options: Options) -> Result:
     # A column that cannot be read is a finding, and takes no part in the comparison.
     retyped = {own.column for own in findings if own.kind == Fault.TYPE}
     pooled[:, (values[0] == ABSENT) | [name in retyped for name in schema.names]] = ABSENT
-    rows, group = learned.reader.encoded(pooled), (np.arange(len(pooled)) >= len(reference)).astype(np.int8)
+    rows, group = learned.encoder(pooled), (np.arange(len(pooled)) >= len(reference)).astype(np.int8)
     samples = Samples(
         HeldRows(rows, options.workers),
-        schema,
+        learned.encoder.schema,
         column_ranges(rows),
         blanks={},
         matrix=None,
@@ -66,7 +71,8 @@ def checked(learned: Learned, batch: Any, options: Options) -> Result:
         clusters=None,
         times=Times(learned.time, np.arange(len(rows), dtype=float)) if blocks else None,
     )
-    passes = passes_for(samples, Design(group, 2, blocks=blocks), options)
+    engine = Features() if len(rows) > _EXACT_ROWS else None
+    passes = passes_for(samples, Design(group, 2, blocks=blocks), replace(options, engine=engine))
     scaled = (rows - learned.features.columns.centre).clip(-1e100, 1e100) * learned.inverse
     space = ColumnSpace.of(scaled := scaled.clip(-1e6, 1e6), scale=False)
     plan = plan_for(space, [Gaussian(learned.bandwidth)])
@@ -100,14 +106,15 @@ def _findings(learned: Learned, values: Floats, pieces: list[Piece]) -> list[Fin
 
 def _in_blocks(learned: Learned, count: int) -> tuple[Floats, Blocks | None]:
     """The reference's rows to use, and blocks as long as its own dependence asks."""
-    found, reference = learned.dependence, learned.reference
-    needed = min(found.suspected, max(2 * found.shown, count / 8))
+    found, reference = learned.dependence, learned.reference[learned.encoder.skipped :]
+    # A batch that is shorter than a block is set against stretches of its own length.
+    needed = min(found.suspected, max(2 * found.shown, count / 8), count)
     if needed < 2 and not found.shown:
-        return reference, None
+        return reference[-max(_TIMES_THE_BATCH * count, _REFERENCE_ROWS) :], None
     # Blocks as short as the batch's must not be too many.
     reference = reference[-int(max(2 * BLOCKS * max(needed, count / 16) - count, count)) :]
     timeline = Timeline(np.arange(len(reference) + count), np.array([len(reference), count]))
-    column = None if found.feature is None else int(learned.schema.starts[found.feature])
+    column = None if found.feature is None else int(learned.encoder.schema.starts[found.feature])
     return reference, Blocks(
         timeline.cut(timeline.length(needed)), True, found.inflation, found.shown > 0, False, column
     )

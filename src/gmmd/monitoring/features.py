@@ -17,6 +17,7 @@ from gmmd.embedding.ranks import RankScores, cells_of
 from gmmd.embedding.space import ColumnSpace
 
 _LARGEST = 3.5  # of a score, so that one rare value cannot raise an alarm alone
+_FURTHEST = np.array(6, np.float32)  # of any feature from its mean
 _AXES, _LEADING, _LANDMARKS, _PATTERNS = 32, 4, 64, (8, 24)
 SUM, SCAN, FALL = "sum", "scan", "fall"  # all features count together; the furthest from 0; the lowest
 _PAIRS = np.triu_indices(_LEADING)
@@ -84,14 +85,14 @@ class FeatureMap:
         found = replace(found, summaries=Scores.fit(summaries, 2))
         features = np.concatenate([found(rows[span]).astype(np.float32) for span in spans])
         mean, deviation = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
-        # Scores keep their own scale, in which a rare level counts for less.
-        scale = np.where(
-            np.arange(len(mean)) < 2 * rows.shape[1], 1, ratio(1.0, deviation * (deviation > 1e-5))
-        )
-        scale[-broad.shape[1] - small.shape[1] or len(scale) :] = 1
+        # Scores and patterns keep their own scale, in which what is rare counts for less.
+        scale, start = np.ones(len(mean)), 2 * rows.shape[1] + 1
+        usual = np.r_[np.ones(5), np.full(5, np.inf), np.sqrt(variances), np.zeros(len(_PAIRS[0]))]
+        own = np.maximum(deviation[start : start + len(usual)], usual / 4)
+        scale[start : start + len(usual)] = np.where(np.isinf(own), 1, ratio(1.0, own * (own > 1e-5)))
         features -= mean.astype(np.float32)
         features *= scale.astype(np.float32)
-        return replace(found, mean=mean, scale=scale), features
+        return replace(found, mean=mean, scale=scale), features.clip(-_FURTHEST, _FURTHEST, out=features)
 
     def _parts(self, rows: Floats) -> tuple[list[Floats], Floats]:
         scores, count = self.columns(rows), len(self.variances)
@@ -144,6 +145,7 @@ class FeatureMap:
         if self.mean is not None and self.scale is not None:
             features -= self.mean
             features *= self.scale
+            np.minimum(np.maximum(features, -_FURTHEST, out=features), _FURTHEST, out=features)
         return features
 
     def views(self) -> list[View]:

@@ -72,6 +72,7 @@ class Monitor:
         run_length: The mean number of rows between false alarms.
         time: The column that orders the reference; by default a date, or else the rows' own order. True is their own
             order, and False says that they are independent, however they are sorted.
+        faults_only: Columns that may wander, as a temperature does with the season. They only have findings.
         columns, include, exclude, na_values, threads, rng: As for `compare`.
     """
 
@@ -84,6 +85,7 @@ class Monitor:
         columns: Any = None,
         include: Any = None,
         exclude: Any = None,
+        faults_only: Any = None,
         na_values: Any = None,
         time: Any = None,
         threads: int | None = None,
@@ -97,7 +99,7 @@ class Monitor:
             "na_values": na_values,
             "time": time,
         }
-        learned = learned_from(reference, run_length, options.seed, options.workers, **reading)
+        learned = learned_from(reference, run_length, faults_only, options.seed, options.workers, **reading)
         self._contents, self._inputs = Contents(learned, Stream.of(learned)), input_files(reference)
         self._savings = dict[Path, str]()
 

@@ -103,7 +103,7 @@ def _headline(contents: Contents) -> str:
         return "The latest batch differs from the reference"
     if stream.rows:
         return f"No alarm in the last {stream.rows:,} rows"
-    return "No difference was found in the latest batch" if batches else "No rows since the last fit or reset"
+    return "No difference was found in the latest batch" if batches else "No alarm stands"
 
 
 def page(contents: Contents) -> str:

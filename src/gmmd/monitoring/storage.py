@@ -19,7 +19,9 @@ from gmmd.errors import bad_file, bad_output
 from gmmd.monitoring.alarms import Alarm
 from gmmd.monitoring.averages import Averages
 from gmmd.monitoring.calibration import Threshold
+from gmmd.monitoring.encoding import Encoder
 from gmmd.monitoring.features import FeatureMap, Scores, View
+from gmmd.monitoring.findings import Tallies
 from gmmd.monitoring.learning import Learned
 from gmmd.monitoring.stream import Stream, Trace
 from gmmd.output import check_writable, write_whole
@@ -59,12 +61,15 @@ def _packed(contents: Contents) -> tuple[dict[str, Any], dict[str, Any]]:
     arrays = {f"features.{name}": getattr(learned.features, name) for name in _FEATURES}
     for name in "columns", "summaries":
         arrays |= {f"{name}.{part}": own for part, own in vars(getattr(learned.features, name)).items()}
-    arrays |= {name: getattr(learned, name) for name in ("reference", "inverse", "bursts")}
+    arrays |= {name: getattr(learned.tallies, name) for name in _TALLIES}
+    arrays |= {"inverse": learned.inverse, "centres": learned.encoder.centres}
     arrays |= {"memories": learned.averages.memories, "precisions": learned.averages.precisions}
     arrays |= {"slopes": learned.threshold.slopes, "offsets": learned.threshold.offsets}
     arrays |= {"means": stream.means, "recent": stream.recent, "trace": trace.heights}
     header = {name: getattr(learned, name) for name in _FACTS} | {
         "schema": learned.schema.to_dict(),
+        "watched": learned.encoder.schema.to_dict(),
+        "skipped": learned.encoder.skipped,
         "dependence": learned.dependence._asdict(),
         "views": [view._asdict() for view in learned.averages.views],
         "power": learned.threshold.power,
@@ -82,6 +87,7 @@ def _packed(contents: Contents) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 _FEATURES = "across", "axes", "variances", "lengths", "radii", "broad", "small", "mean", "scale"
+_TALLIES = "reference", "lingering", "bursts"
 _FACTS = "known", "time", "run_length", "seed", "bandwidth"
 
 
@@ -89,15 +95,15 @@ def _unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> Contents:
     parts: Any = {name: arrays[f"features.{name}"] for name in _FEATURES}
     for name in "columns", "summaries":
         parts[name] = Scores(*(arrays[f"{name}.{part}"] for part in ("centre", "inverse", "table")))
+    schema, watched = (Schema.from_dict(header[name]) for name in ("schema", "watched"))
     learned = Learned(
-        schema=Schema.from_dict(header["schema"]),
-        reference=arrays["reference"].astype(float),
+        tallies=Tallies(schema, *(arrays[name].astype(float, copy=False) for name in _TALLIES)),
+        encoder=Encoder(schema, watched, arrays["centres"], header["skipped"]),
         dependence=Dependence(**header["dependence"]),
         inverse=arrays["inverse"],
         features=FeatureMap(**parts),
         averages=Averages(arrays["memories"], arrays["precisions"], [View(**own) for own in header["views"]]),
         threshold=Threshold(arrays["slopes"], arrays["offsets"], header["power"], header["height"]),
-        bursts=arrays["bursts"],
         **{name: header[name] for name in _FACTS},
     )
     stream = Stream.of(learned, arrays["recent"])

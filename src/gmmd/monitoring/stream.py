@@ -10,7 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from gmmd.arrays import Floats, largest
 from gmmd.data.findings import Fault, Finding
 from gmmd.monitoring.alarms import Alarm, explained
-from gmmd.monitoring.findings import WINDOWS, Seen, onset_of
+from gmmd.monitoring.evidence import Seen, onset_of
+from gmmd.monitoring.findings import WINDOWS
 from gmmd.monitoring.learning import Learned
 from gmmd.monitoring.values import ABSENT, Piece
 
@@ -80,7 +81,7 @@ class Stream:
             self._note(found)
 
         averages, threshold, evidence = learned.averages, learned.threshold, []
-        for means, last in averages.in_steps(learned.features(learned.reader.encoded(values)), self.means):
+        for means, last in averages.in_steps(learned.features(learned.encoder(values)), self.means):
             evidence.append(threshold.evidence(averages.statistics(means)))
             self.means = last
         by_view = evidence[0] if len(evidence) == 1 else np.concatenate(evidence)
@@ -110,7 +111,7 @@ class Stream:
             if (key := (learned.schema.names[seen.place], seen.kind.value)) not in known:
                 known.add(key)
                 marks = tallies.marks(seen, self._upto(row))
-                onset = row + 1 - len(marks) + int(onset_of(marks, seen.expected))
+                onset = row + 1 - len(marks) + onset_of(marks, seen.expected)
                 yield replace(tallies.finding(seen, self.examples), row=row, onset=onset)
 
     def _note(self, findings: list[Finding]) -> None:

@@ -12,14 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, as_dense, is_instance, slices
+from gmmd.arrays import AnyArray, Floats, Ints, as_dense, is_instance, slices
 from gmmd.data.cells import Cells, Rules, cell_text
 from gmmd.data.census import Censuses
 from gmmd.data.factors import as_text
 from gmmd.data.findings import Fault, Finding
+from gmmd.data.levels import RARE
 from gmmd.data.schema import Schema
 from gmmd.data.table import Table
 from gmmd.data.units import read_number
+from gmmd.errors import InputError
 from gmmd.io.names import Finder, called, fold
 from gmmd.io.notation import Notation
 from gmmd.io.opening import Opener
@@ -45,28 +47,16 @@ class _Match(NamedTuple):
 
 
 class Reader:
-    def __init__(self, schema: Schema, known: Sequence[str], centres: Floats) -> None:
-        """`known` are all the reference's columns, and `centres` stand in for numbers that cannot be read."""
-        self.schema, self.known, self.centres = schema, known, centres
-        self.categories = np.array(list(schema.levels), np.intp)
-        self._blank_codes = np.array([schema.code(place, None) for place in schema.levels], float)
-        self._has_blanks = np.isin(np.arange(len(schema.names)), list(schema.fills))
-        self._has_blanks[self.categories] = self._blank_codes >= 0
+    def __init__(self, schema: Schema, known: Sequence[str]) -> None:
+        """`known` are all the reference's columns."""
+        self.schema, self.known = schema, known
+        with_blanks = [*schema.fills, *(place for place, own in schema.levels.items() if None in own)]
+        self._has_blanks = np.isin(np.arange(len(schema.names)), with_blanks)
         self._is_simple = not (schema.dates or schema.na_values)
         self._match = lru_cache(16)(self._by_name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.schema, self.known, self.centres)
-
-    def encoded(self, values: Floats) -> Floats:
-        schema, is_known = self.schema, np.isfinite(values)
-        if not (schema.levels or schema.fills):
-            return values if is_known.all() else np.where(is_known, values, self.centres)
-        is_blank = np.isnan(values)
-        numbers = np.where(is_known | (is_blank & self._has_blanks), values, self.centres)[:, schema.numbers]
-        at = self.categories
-        codes = np.where(is_known[:, at], values[:, at], np.where(is_blank[:, at], self._blank_codes, -1))
-        return schema.spread(numbers, codes.astype(np.intp))
+        return type(self), (self.schema, self.known)
 
     def pieces(self, data: Any) -> Iterator[Piece]:
         """Plain arrays and a few records are read here, since opening them as a table takes a millisecond."""
@@ -74,13 +64,7 @@ class Reader:
         if isinstance(data, float | int | np.number):
             data = np.array([data])
         if type(data) is np.ndarray and data.dtype.kind in "biuf" and self._is_simple and not schema.levels:
-            rows = (
-                data[:, None]
-                if data.ndim == 1 and schema.width == 1
-                else data[None]
-                if data.ndim == 1
-                else data
-            )
+            rows = data.reshape((-1, 1) if schema.width == 1 else (1, -1)) if data.ndim == 1 else data
             if rows.ndim == 2 and rows.shape[1] == schema.width == len(schema.names):
                 for span in slices(0, len(rows), _CELLS // schema.width):
                     values = rows[span].astype(float)
@@ -90,7 +74,11 @@ class Reader:
         if (records := self._records(data)) is not None:
             yield from _joined(records)
         elif not (hasattr(data, "__len__") and not isinstance(data, str) and _is_empty(data)):
-            yield from self.of_table(schema.table_of(data, Opener(Workers())))
+            try:
+                yield from self.of_table(schema.table_of(data, Opener(Workers())))
+            except InputError as error:
+                if "no_rows" not in error.fields:  # a quiet day is no fault
+                    raise
 
     def _records(self, data: Any) -> Iterator[Piece] | None:
         if not self.known:
@@ -207,7 +195,7 @@ class Reader:
         for place, factor in zip(places[list(own.levels)].tolist(), cells.categories, strict=True):
             codes, labels = self.schema.codes(place, factor.labels)[:-1], factor.codes[span]
             values[:, place] = np.append(np.where(codes < 0, ODD, codes), BLANK)[labels]
-            is_unseen = (codes < 0) | (codes == self.schema.code(place, ""))
+            is_unseen = (codes < 0) | (codes == self.schema.code(place, RARE))
             if (counts := np.bincount(labels[labels >= 0], minlength=len(codes)) * is_unseen).any():
                 examples[place] = str(factor.labels[int(counts.argmax())])
         return values, examples
@@ -220,9 +208,9 @@ def _joined(rows: Iterator[Piece]) -> Iterator[Piece]:
             yield Piece(np.concatenate([own.values for own in some])) if len(some) > 1 else some[0]
 
 
-def values_of(schema: Schema, rows: Floats) -> Floats:
+def values_of(schema: Schema, block: AnyArray) -> Floats:
     """Of rows that the schema has encoded."""
-    values = rows[:, schema.starts]
+    values = (rows := as_dense(block))[:, schema.starts]
     for place in schema.fills:
         values[rows[:, schema.starts[place] + 1] > 0, place] = BLANK
     for place, levels in schema.levels.items():

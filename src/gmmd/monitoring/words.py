@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
+from gmmd.arrays import without
 from gmmd.data.findings import Finding
 from gmmd.monitoring.learning import Learned
 from gmmd.report.text import lines, listed
@@ -38,7 +41,7 @@ def of_state(
 
 
 def methods(learned: Learned) -> Iterator[tuple[str, str]]:
-    rows, found, schema = len(learned.reference), learned.dependence, learned.schema
+    rows, found, schema = len(learned.reference), learned.dependence, learned.encoder.schema
     sentence = f"{rows:,} rows" + f", in the order of {learned.time}" * bool(learned.time)
     if found.shown:
         slowest = (
@@ -53,6 +56,11 @@ def methods(learned: Learned) -> Iterator[tuple[str, str]]:
         f"averaged over about the last {memories} rows; seed {learned.seed}",
     )
     yield "Columns", listed(schema.names)
+    if others := [
+        learned.schema.names[place]
+        for place in without(np.arange(len(learned.schema.names)), schema.positions.tolist())
+    ]:
+        yield "Faults", f"{listed(others)}: watched only for findings"
     if schema.left_out:
         left_out = listed((f"{name} ({reason})" for name, reason in schema.left_out.items()), 30)
         yield "Left out", f"{left_out}. To watch one, name it in include= (--include)"

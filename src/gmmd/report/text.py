@@ -66,8 +66,7 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
     yield from (("Finding", str(own)) for own in result.findings)
     yield (
         "Effect",
-        _effect(result)
-        + ", on the reference's own scale" * (result.fixed is not None and result.statistic >= 0),
+        _effect(result),
     )
     if (time := of_time(result)) and result.passes.design.blocks:
         yield "Time", time
@@ -82,7 +81,7 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
         view = passes.plan.views[result.named_view]
         detail = f"most of all the {kind} of column {column}" if view.name == COLUMNS else view.detail
         sentence = view.name if detail == view.name else f"{view.name}: {detail}"
-        if result.significance.view_pvalues[0] > ALPHA:
+        if result.significance.view_pvalues[0] > ALPHA and (result.has_interval or not result.time):
             sentence += ". The effect above is small because its kernel barely sees this kind of difference"
         yield "Found by", sentence
     if blanks:
@@ -189,6 +188,7 @@ def methods(result: Comparison) -> Iterator[tuple[str, str]]:
         else [kernel for shared in plan.kernels for kernel in shared.kernels]
     )
     kernel = f"{listed(kernels)}, {distances(samples, space)}"
+    kernel += "; for the effect, both are the reference's own" * (result.fixed is not None)
     if not any(kernel.characteristic for kernel in kernels):
         kernel += "; it compares means only"
     yield "Kernel", kernel
