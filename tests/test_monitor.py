@@ -230,6 +230,9 @@ def test_checks_of_a_steady_dependent_series_hold_their_level(rng):
     assert sum(own.pvalue <= 0.05 for own in results) <= 6
     assert not any(own.findings for own in results)
     assert monitor.check(rows[-300:] + 3).pvalue < 0.01
+    short = [monitor.check(rows[-40:] + shift, n_resamples=199).effect_size() for shift in (0, 5)]
+    assert short[0].low == 0
+    assert short[0].high < short[1].low
 
 
 def test_a_shuffled_reference_is_put_in_the_order_of_its_dates(rng):

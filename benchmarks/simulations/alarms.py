@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist
 import gmmd
 from benchmarks.common import series, streams
 from benchmarks.common.bench import Bench
-from benchmarks.common.figures import Figure, geometric_mean, mean, rate
+from benchmarks.common.figures import Figure, covers, geometric_mean, mean, rate
 from benchmarks.common.series import AR
 from benchmarks.common.streams import CHANGES, Draw
 
@@ -140,6 +140,18 @@ def check_trial(draw: Callable[[int, Generator], Any], rows: int, rng: Generator
     ]
 
 
+def covered_trial(rho: float, width: int, rows: int, shift: float, rng: Generator) -> list[float]:
+    """The truth is that of two normal laws, under the reference's scales and bandwidth."""
+    values = AR[rho](4000 + 10 * rows, width, rng)
+    monitor, found = gmmd.Monitor(values[:4000], 100, rng=rng, threads=1), []
+    for start in range(4000, len(values), rows):
+        result = monitor.check(values[start : start + rows] + shift, n_resamples=19, threads=1)
+        spread = result.bandwidth**2 * values[:4000].var(axis=0) + 2
+        truth = 2 * np.prod((1 - 2 / spread) ** 0.5) * (1 - np.exp(-np.sum(shift**2 / spread) / 2))
+        found.append(covers(result.confidence_interval(), truth))
+    return [np.mean(found)]
+
+
 def _of_series(make: series.Maker, width: int, rounding: int, rows: int, rng: Generator) -> np.ndarray:
     return make(rows, width, rng).round(rounding)
 
@@ -199,6 +211,14 @@ def _delays(bench: Bench) -> None:
 def run(bench: Bench) -> None:
     _runs(bench)
     _delays(bench)
+    with bench.table("A check's interval", "Rows", "Covered") as table:
+        settings = {
+            f"AR {rho}, {width} col., batches of {rows}, shift {shift}": (rho, width, rows, shift)
+            for rho, width, rows in ((0, 5, 200), (0.9, 1, 100), (0.9, 5, 100))
+            for shift in (0, 1.5)
+        }
+        for name, case in table.select(settings).items():
+            table.row(name, mean(bench.simulate(name, partial(covered_trial, *case), 40)[0]).at_least(0.93))
     with bench.table("Steady batches", "Rows", "p at most 0.05", "Any finding") as table:
         draws = {
             "mixed": streams.mixed,

@@ -9,7 +9,7 @@ from gmmd.arrays import Floats
 from gmmd.data.schema import Schema
 from gmmd.design.blocks import MOST_UNITS
 from gmmd.engine.passes import Passes
-from gmmd.errors import bad_option
+from gmmd.errors import bad_design, bad_option
 from gmmd.explain.adjusted import UnitSums
 from gmmd.explain.columns import TERM_WEIGHTS, column_scores
 from gmmd.explain.effects import Effect
@@ -65,6 +65,8 @@ def _effects(passes: Passes, schema: Schema | None, effect: Effect) -> Iterator[
     else:
         in_time = groups_adjusted(passes)
         assert isinstance(in_time, ByBlock)
+        if not in_time.has_replicates:
+            raise bad_design("A group has too few blocks of time to be shown alike. Use a longer stretch.")
         # With so many bins, each unit has its own.
         design = replace(in_time.passes.design, stratum=None)
         passes = replace(in_time.passes, design=design, target_bins=MOST_UNITS)

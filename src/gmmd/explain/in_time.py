@@ -15,8 +15,9 @@ from gmmd.errors import bad_design, pasted
 from gmmd.explain.adjusted import FLIPS, SHUFFLES, ByUnit, UnitSums
 from gmmd.stats.contrasts import Redraws
 from gmmd.stats.interval import Uncertainty
-from gmmd.stats.neighbours import OfBlocks, effect_in_time
+from gmmd.stats.neighbours import OfBlocks, effect_in_time, effect_of_one_block
 
+_LEAST_BLOCKS = 4  # of a group, for an interval
 _MOST_SHUFFLED = 1 << 17  # tested columns times pairs of blocks
 
 
@@ -68,18 +69,33 @@ class ByBlock(ByUnit):
             self._redraws[0] = OfBlocks(self.contrast, self.block, self.is_shuffled)
         return self._redraws[0]
 
+    @cached_property
+    def _counts(self) -> Ints:
+        """Of each group's blocks."""
+        cells = np.unique(self.passes.design.group[self.contrast.units] * np.intp(1 << 16) + self.block)
+        return np.bincount(cells >> 16)
+
+    @cached_property
+    def _lone(self) -> int | None:
+        """The unit that is the whole of one of two groups, if the other has enough like it to judge it by."""
+        counts, weight = np.sort(self._counts[self._counts > 0]), self.contrast.weight
+        if not (self.is_shuffled and len(counts) == 2 and counts[0] == 1 and counts[1] > _LEAST_BLOCKS):
+            return None
+        is_lone = self._counts[self.passes.design.group[self.contrast.units]] == 1
+        return int(is_lone.argmax()) if weight.max() <= 1.15 * weight.min() else None
+
     @property
     def has_replicates(self) -> bool:
         """Some blocks of each group must lie apart."""
-        design = self.passes.design
-        cells = np.unique(design.group[self.contrast.units] * np.intp(1 << 16) + self.block)
-        counts = np.bincount(cells >> 16)
-        return not self.is_too_short and super().has_replicates and counts[counts > 0].min() >= 4
+        is_enough = super().has_replicates and self._counts[self._counts > 0].min() >= _LEAST_BLOCKS
+        return not self.is_too_short and bool(is_enough or self._lone is not None)
 
     def measured(self, kernel: Floats) -> tuple[Uncertainty, float]:
         """The effect under any kernel between all the units."""
-        units = self.contrast.units
-        return effect_in_time(kernel[np.ix_(units, units)], self.contrast, self.block)
+        kernel = kernel[np.ix_(self.contrast.units, self.contrast.units)]
+        if self._lone is not None:
+            return effect_of_one_block(kernel, self._lone)
+        return effect_in_time(kernel, self.contrast, self.block)
 
     @cached_property
     def effect(self) -> tuple[Uncertainty, float]:

@@ -46,9 +46,9 @@ class _Features:
         ranks = [] if self.ranks is None else [self.ranks(chunk).reshape(chunk.n_bins, -1)]
         return np.hstack([*ranks, self.landmarks(chunk)[0]])
 
-    def column(self, feature: int | None) -> int | None:
-        is_rank = feature is not None and self.ranks is not None and feature < 2 * len(self.ranks.columns)
-        return feature // 2 if is_rank and feature is not None else None
+    @property
+    def named(self) -> int:
+        return 0 if self.ranks is None else 2 * len(self.ranks.columns)
 
 
 def _series(
@@ -79,16 +79,16 @@ def measured(passes: Passes, timeline: Timeline, cell: Ints, weight: Floats) -> 
     """Of the weighted rows about their cells' means, with the encoded column that moves most slowly."""
     features, length = _Features(passes), max(len(cell) / _STRETCHES, 1)
     series = _series(passes, features, timeline, length, cell, weight)
-    found = dependence_of(series)
+    found = dependence_of(series, features.named)
     if found.shown > timeline.length(0):
         group = np.repeat(np.arange(len(timeline.stretches)), timeline.counts(length))
         if not (is_steady := _steady(series, group)[group]).all():
-            calm = dependence_of((rest := series.among(is_steady))._replace(alone=None))
+            calm = dependence_of((rest := series.among(is_steady))._replace(alone=None), features.named)
             # Two stretches of a series that only wanders can differ as much.
             slow = ratio(variances(rest, len(rest.sums) // 8), variances(rest, 1))
             if max(slow.max() / 2, calm.inflation) < _CALM * len(rest.sums):
                 found = calm._replace(suspected=max(calm.suspected, 1))
-    return found, features.column(found.feature)
+    return found, found.feature // 2 if found.feature is not None and found.feature < features.named else None
 
 
 def _steady(series: Series, group: Ints) -> np.ndarray:

@@ -77,6 +77,10 @@ def checked(learned: Learned, batch: Any, options: Options) -> Result:
     space = ColumnSpace.of(scaled := scaled.clip(-1e6, 1e6), scale=False)
     plan = plan_for(space, [Gaussian(learned.bandwidth)])
     fixed = replace(passes, rows=HeldRows(scaled, options.workers), space=space, plan=plan)
+    if blocks is not None and len(np.unique(blocks.of_row[len(reference) :])) < 4:
+        # Too few for an interval, so the batch as a whole is set against stretches of its own length.
+        whole = Timeline(np.arange(len(rows)), np.array([len(reference), len(values)])).cut(len(values))
+        fixed = replace(fixed, design=replace(fixed.design, blocks=replace(blocks, of_row=whole)))
     assert options.method is not None
     significance, inputs = significance_of(passes, options.method), input_files(batch)
     return Result(

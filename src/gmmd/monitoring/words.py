@@ -45,7 +45,9 @@ def methods(learned: Learned) -> Iterator[tuple[str, str]]:
     sentence = f"{rows:,} rows" + f", in the order of {learned.time}" * bool(learned.time)
     if found.shown:
         slowest = (
-            "" if found.feature is None or len(schema.names) == 1 else f" in {schema.names[found.feature]}"
+            ""
+            if found.feature is None or len(schema.names) == 1
+            else f" in the slowest column, {schema.names[found.feature]}"
         )
         sentence += f". Neighbours are alike, so they are worth about {rows / found.inflation:,.0f}{slowest}"
     yield "Reference", sentence

@@ -53,7 +53,8 @@ def variances(series: Series, length: int) -> Floats:
     )
 
 
-def dependence_of(series: Series) -> Dependence:
+def dependence_of(series: Series, named: int) -> Dependence:
+    """The first `named` features are single columns', and one of those is named if it is nearly the slowest."""
     count = len(series.sums)
     squares = series.sums**2
     varies = np.flatnonzero(squares.sum(axis=0) > 1e-12 * max(squares.sum(axis=0).max(initial=0), 1e-6))
@@ -90,13 +91,14 @@ def dependence_of(series: Series) -> Dependence:
             stands_out |= bool(score > _SHOWN and not is_pooled)
     rises = ratio(table[: int(np.searchsorted(rows, suspected)) + 1], table[0])
     inflation = float(rises.mean(axis=1).max())
-    slowest = int(np.argmax(rises.max(axis=0) / (1 + 10 * np.sqrt(rarity))))
+    slowness = rises.max(axis=0) / (1 + 10 * np.sqrt(rarity))
+    slowest = int(slowness.argmax())
     if stands_out:
         # Features that are about as slow tell it better together.
         alike = rises[:, rises.max(axis=0) > rises[:, slowest].max() / 1.6]
         inflation = float(alike.mean(axis=1).max())
     inflation *= 1 + shown * _TOLERATED / 2  # for what lies beyond a block
-    feature = int(varies[slowest]) if stands_out else None
+    feature = int(varies[np.argmax(slowness * (1 + 2 * (varies < named)))]) if stands_out else None
     return Dependence(
         float(max(surely, 1)) * shown, float(suspected) * _CAUTION, max(inflation, 1.0), feature
     )

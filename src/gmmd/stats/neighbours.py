@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gmmd.arrays import Floats, Ints, Mask, ratio, sum_by_pair
+from gmmd.arrays import Floats, Ints, Mask, largest_eigenvalue, ratio, sum_by_pair
 from gmmd.design.regression import Contrast
 from gmmd.stats.adjusted import uncertainty_of
 from gmmd.stats.contrasts import OfUnits
@@ -84,3 +84,22 @@ def effect_in_time(kernel: Floats, contrast: Contrast, block: Ints) -> tuple[Unc
         len(information) - 1 - len(emphasis),
     )
     return found, float(explained.sum()) / len(kernel)
+
+
+def effect_of_one_block(kernel: Floats, lone: int) -> tuple[Uncertainty, float]:
+    """Of one block against the others, from how far each of those lies from the rest. They are of one length."""
+    count, places = len(kernel), np.arange(len(kernel))
+    is_other = (np.abs(places - places[:, None]) > 1) & (places != lone)
+    gaps = np.eye(count) - is_other / is_other.sum(axis=1, keepdims=True)
+    products, usual = gaps @ kernel @ gaps.T, places != lone
+    distances, among = products.diagonal()[usual], products[np.ix_(usual, usual)] / (count - 1)
+    estimate, floor = (
+        float(products[lone, lone] - distances.mean()),
+        float(distances.var(ddof=1)) * count / (count - 1),
+    )
+    steepest = 4 * largest_eigenvalue(among.__matmul__, among[distances.argmax()])
+    # Along a difference that is all noise, this comes to twice the floor, as a jackknife's does.
+    jackknife = 4 * float(np.mean(products[lone, usual] ** 2))
+    return Uncertainty.fitted(estimate, floor, jackknife, steepest, count - 2), estimate * (
+        count - 1
+    ) / count**2
