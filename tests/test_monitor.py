@@ -81,6 +81,14 @@ def test_an_alarm_says_when_and_what(monitor, rng):
     assert (state.rows, len(monitor.alarms)) == (500, 1)
 
 
+@pytest.mark.parametrize(
+    ("shift", "factor", "how"), [(5, 1, "higher"), (-5, 1, "lower"), (0, 0.05, "narrower")]
+)
+def test_the_direction_of_a_large_change(shift, factor, how, rng):
+    monitor = gmmd.Monitor(rng.normal(size=(1000, 3)), 10**5)
+    assert monitor.update(rng.normal(size=(300, 3)) * [factor, 1, 1] + [shift, 0, 0]).changes["0"] == how
+
+
 def broken(rng):
     rows = orders(rng, 1500).astype({"items": object})
     rows.loc[300::9, "plan"] = "gold"

@@ -48,6 +48,8 @@ def _changes(learned: Learned, scores: Floats) -> dict[str, str]:
     schema = learned.encoder.schema
     width = len(schema.source)
     scores = scores[: 2 * width] * np.repeat([1, 0.8], width)  # squares have longer tails
+    # A large shift raises the squares as well.
+    scores[width:] *= (scores[width:] < 0) | (scores[width:] > 2 * np.abs(scores[:width]))
     ranked, clear = np.argsort(-np.abs(scores)), NormalDist().inv_cdf(1 - _DOUBT / (4 * width))
     is_clear, changes = np.abs(scores[ranked]) > clear, dict[str, str]()
     for feature in (ranked[is_clear] if is_clear.any() else ranked[:3]).tolist():
