@@ -168,6 +168,7 @@ FAULTS = [
     ("amount", "range", lambda rows: rows.eval("amount = amount * 1000")),
     ("amount", "spike", lambda rows: some(rows, "amount", 1.0, 10)),
     ("amount", "spike", lambda rows: some(rows, "amount", -999, 20)),
+    ("amount", "spike", lambda rows: some(rows, "amount", 1e300, 20)),
     ("items", "spike", lambda rows: some(rows, "items", -1, 20)),
 ]
 

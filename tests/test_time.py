@@ -83,6 +83,13 @@ def test_times_are_found_however_they_are_written_and_ordered(write, rng, tmp_pa
         assert (result.time.blocks, result.pvalue) == (expected.time.blocks, expected.pvalue)
 
 
+def test_times_that_start_with_blanks_are_found(rng):
+    frame = months(rng, 300)
+    assert gmmd.compare(
+        frame.assign(stamp=frame.stamp.astype(str).mask(frame.index < 50)), "month", **QUICK
+    ).time
+
+
 def test_every_way_to_give_the_times_agrees(rng):
     frame = months(rng, 300)
     values, labels = frame[["x0", "x1", "x2"]], frame.month

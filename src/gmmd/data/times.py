@@ -102,7 +102,13 @@ def _date_columns(table: Table, passed: set[str]) -> Iterator[tuple[str, Floats]
 
 
 def _glance(chunk: Chunk) -> list[Series]:
-    return [chunk.column(j).iloc[:_GLANCE] for j in range(len(chunk.slots))]
+    return [_first_filled(chunk.column(j)) for j in range(len(chunk.slots))]
+
+
+def _first_filled(column: Series) -> Series:
+    if _texts(first := column.iloc[:_GLANCE]):
+        return first
+    return column.iloc[:: len(column) // (8 * _GLANCE) + 1]
 
 
 def _texts(first: Series) -> list[str]:

@@ -53,7 +53,10 @@ def checked(learned: Learned, batch: Any, options: Options) -> Result:
     # A column that cannot be read is a finding, and takes no part in the comparison.
     retyped = {own.column for own in findings if own.kind == Fault.TYPE}
     pooled[:, (values[0] == ABSENT) | [name in retyped for name in schema.names]] = ABSENT
-    rows, group = learned.encoder(pooled), (np.arange(len(pooled)) >= len(reference)).astype(np.int8)
+    rows, group = (
+        learned.encoder(pooled).clip(-1e100, 1e100),
+        (np.arange(len(pooled)) >= len(reference)).astype(np.int8),
+    )
     samples = Samples(
         HeldRows(rows, options.workers),
         learned.encoder.schema,
@@ -73,7 +76,7 @@ def checked(learned: Learned, batch: Any, options: Options) -> Result:
     )
     engine = Features() if len(rows) > _EXACT_ROWS else None
     passes = passes_for(samples, Design(group, 2, blocks=blocks), replace(options, engine=engine))
-    scaled = (rows - learned.features.columns.centre).clip(-1e100, 1e100) * learned.inverse
+    scaled = (rows - learned.features.columns.centre) * learned.inverse
     space = ColumnSpace.of(scaled := scaled.clip(-1e6, 1e6), scale=False)
     plan = plan_for(space, [Gaussian(learned.bandwidth)])
     fixed = replace(passes, rows=HeldRows(scaled, options.workers), space=space, plan=plan)
