@@ -66,7 +66,6 @@ class Timeline:
 @dataclass(frozen=True)
 class Blocks:
     of_row: Ints
-    are_in_turn: bool  # whether each holds one group
     inflation: float  # the rows that tell as much as one independent row
     is_shown: bool  # whether the dependence is beyond doubt
     is_too_short: bool

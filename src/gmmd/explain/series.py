@@ -138,9 +138,7 @@ def blocks_for(
         timeline.is_too_short(found.shown, found.inflation),
     )
     is_shown = found.shown > 0
-    return Blocks(
-        block, len(timeline.stretches) > 1, found.inflation, is_shown, is_shown and is_too_short, column
-    )
+    return Blocks(block, found.inflation, is_shown, is_shown and is_too_short, column)
 
 
 def in_time(passes: Passes, times: Times) -> Passes:

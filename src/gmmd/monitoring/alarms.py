@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Alarm:
 
 
 def explained(learned: Learned, values: Floats, memory: int, view: View) -> tuple[int, dict[str, str]]:
-    """For an alarm at the last of these rows: the place among them of its onset, and the changes since."""
+    """For an alarm at the last of these rows: how many have come since its onset, and the changes in those."""
     averages = learned.averages
     values = values[-int(max(12 * averages.memories[memory], 256)) :]
     features = learned.features(learned.encoder(values))
@@ -43,8 +44,6 @@ def explained(learned: Learned, values: Floats, memory: int, view: View) -> tupl
 
 
 def _changes(learned: Learned, scores: Floats) -> dict[str, str]:
-    from statistics import NormalDist
-
     schema = learned.encoder.schema
     width = len(schema.source)
     scores = scores[: 2 * width] * np.repeat([1, 0.8], width)  # squares have longer tails

@@ -123,5 +123,5 @@ def _in_blocks(learned: Learned, count: int) -> tuple[Floats, Blocks | None]:
     timeline = Timeline(np.arange(len(reference) + count), np.array([len(reference), count]))
     column = None if found.feature is None else int(learned.encoder.schema.starts[found.feature])
     return reference, Blocks(
-        timeline.cut(timeline.length(needed)), True, found.inflation, found.shown > 0, False, column
+        timeline.cut(timeline.length(needed)), found.inflation, found.shown > 0, False, column
     )

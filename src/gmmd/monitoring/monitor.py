@@ -127,7 +127,7 @@ class Monitor:
     @property
     def alarms(self) -> Table[Alarm]:
         """The latest 1,000, across resets."""
-        return Table((*self._contents.alarms, *filter(None, [self._contents.stream.alarm])))
+        return Table(tuple(self._contents.all_alarms))
 
     @property
     def batches(self) -> Table[Batch]:

@@ -10,7 +10,6 @@ from matplotlib.ticker import StrMethodFormatter
 
 from gmmd.errors import bad_option
 from gmmd.monitoring import words
-from gmmd.monitoring.alarms import Alarm
 from gmmd.monitoring.storage import Batch, Contents
 from gmmd.report.html import render
 from gmmd.report.style import COLOURS, FAINT, INK, LITERAL, MUTED, SIZE, short, tidy, title
@@ -19,10 +18,6 @@ from gmmd.report.text import ALPHA
 
 _BLUE, _RED = COLOURS[0], COLOURS[5]
 _MOST_NAMED, _MOST_LISTED, _HIGHEST = 12, 200, 3
-
-
-def _alarms(contents: Contents) -> list[Alarm]:
-    return [*contents.alarms, *filter(None, [contents.stream.alarm])]
 
 
 def _has_drifted(batch: Batch) -> bool:
@@ -62,7 +57,7 @@ def _draw_stream(axes: Axes, contents: Contents) -> None:
     levels = np.minimum(trace.heights[: len(edges) - 1] / contents.learned.threshold.height, _HIGHEST)
     axes.stairs(levels, edges, color=_BLUE, lw=1, baseline=None)
     axes.axhline(1, color=MUTED, lw=0.8, ls="--")
-    top, alarms = max(1.3, 1.12 * levels.max()), _alarms(contents)
+    top, alarms = max(1.3, 1.12 * levels.max()), contents.all_alarms
     for number, alarm in enumerate(alarms, 1):
         axes.axvspan(alarm.before + alarm.onset, alarm.before + alarm.row + 1, color=_RED, alpha=0.15, lw=0)
         axes.axvline(alarm.before + alarm.row, color=_RED, lw=0.9)
@@ -107,7 +102,7 @@ def _headline(contents: Contents) -> str:
 
 
 def page(contents: Contents) -> str:
-    batches, alarms, trace = contents.batches, _alarms(contents), contents.trace
+    batches, alarms, trace = contents.batches, contents.all_alarms, contents.trace
     return render(
         "monitor.html",
         alpha=ALPHA,

@@ -55,6 +55,10 @@ class Contents:
     alarms: list[Alarm] = field(default_factory=list)  # before the last reset
     batches: list[Batch] = field(default_factory=list)
 
+    @property
+    def all_alarms(self) -> list[Alarm]:
+        return [*self.alarms, *filter(None, [self.stream.alarm])]
+
 
 def _packed(contents: Contents) -> tuple[dict[str, Any], dict[str, Any]]:
     learned, stream, trace = contents.learned, contents.stream, contents.trace
