@@ -121,6 +121,15 @@ def test_interleaved_groups_and_row_order_alone_are_left_as_they_were(rng):
     assert gmmd.compare(frame, "month", clusters=np.arange(400) // 20, **QUICK).time is None
 
 
+def test_clusters_that_share_a_movement_in_time_are_asked_about(rng):
+    users = rng.integers(50, size=800) + np.repeat([0, 50], 400)
+    with pytest.raises(gmmd.InputError, match="move together in time") as caught:
+        gmmd.compare(frame := months(rng, 400), "month", clusters=users, **QUICK)
+    assert gmmd.compare(frame, "month", clusters=users, **caught.value.fields["advice"], **QUICK).time is None
+    steady = months(rng, 400, rho=0).assign(x0=lambda own: own.x0 + 2 * rng.normal(size=100)[users])
+    assert gmmd.compare(steady, "month", clusters=users, **QUICK).time is None
+
+
 def test_rows_of_one_date_may_be_sorted_by_a_measurement(rng):
     frame = (
         months(rng, 400, rho=0).assign(stamp=lambda own: own.stamp.dt.floor("D")).sort_values(["stamp", "x0"])

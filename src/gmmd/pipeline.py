@@ -116,6 +116,7 @@ def study_of(
     if not asks:
         return Study(samples, passes, [])
     independent = questions.ask_of_subjects(samples, options)
+    questions.ask_of_time(samples, passes)
     questions.ask_of_doubts(samples.doubts, passes)
     if transform is None:
         questions.ask_of_depth(samples, passes)

@@ -13,10 +13,12 @@ from gmmd.arrays import Ints
 from gmmd.data.factors import Factor, combine
 from gmmd.data.names import names_ids
 from gmmd.data.samples import Doubts, Samples, as_list
+from gmmd.design.design import Design
 from gmmd.design.draws import Draw
 from gmmd.engine.passes import Passes
 from gmmd.errors import InputError, listing, pasted, quote
 from gmmd.explain.aside import differing, totals_differ
+from gmmd.explain.series import in_time
 from gmmd.io.blanks import EVERY_COLUMN, markers_of
 from gmmd.options import Options
 from gmmd.preparing import prepare
@@ -114,6 +116,30 @@ def _subjects_question(samples: Samples, subjects: Factor, pvalue: float, others
         column=name,
         advice=advice,
     )
+
+
+def ask_of_time(samples: Samples, passes: Passes) -> None:
+    """Clusters take the place of blocks in time, which will not do if they all share the same slow movement."""
+    if (times := samples.times) is None or (clusters := samples.clusters) is None:
+        return
+
+    def spread_within(codes: Ints) -> float:
+        return float(np.var(times.values - (np.bincount(codes, times.values) / np.bincount(codes))[codes]))
+
+    if 2 * spread_within(clusters.codes) <= spread_within(samples.groups.codes):
+        return  # each keeps to a time of its own, and so carries that time's noise with it
+    by_row = replace(passes, design=Design(samples.groups.codes, passes.design.n_groups))
+    if (blocks := in_time(by_row, times).design.blocks) and blocks.is_shown:
+        advice = {"time": False}
+        raise InputError(
+            f"The groups keep to separate stretches of {times.name}, and the rows move together in time across the "
+            "clusters. Clusters do not allow for that, so the p-value could be far too small. If the movement is "
+            f"part of what is compared, as growth is, give {pasted(advice)}. To test by blocks of time instead, give "
+            f"{pasted({'clusters': False})} in place of the clusters.",
+            "time",
+            column=times.name,
+            advice=advice,
+        )
 
 
 def ask_of_doubts(doubts: Doubts, passes: Passes) -> None:

@@ -206,7 +206,7 @@ def read_samples(
         data.notes + labeller.notes,
     )
     times = times and times.taken(selection.keep)
-    if time is None and "clusters" not in factors:
+    if time is None:
         found_times = dated(labeller, set(coded.schema.names if coded.schema and not table.is_bare else ()))
         found_times = [own.taken(selection.keep) for own in found_times]
         times = arrival_times(found_times) if is_one else default_times(found_times, selection.groups.codes)
